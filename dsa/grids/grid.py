@@ -109,6 +109,7 @@ class Grid:
     devices: tuple[Device, ...] = ()
     load_model: LoadModel = field(default_factory=LoadModel)
     approximations: tuple[str, ...] = ()  # one sentence per stand-in; repeated by every dataset, model and report
+    sources: Mapping[str, str] = field(default_factory=dict)  # a hash of each file that it was read from, by name
 
     @cached_property
     def generator_names(self) -> list[str]:

@@ -1,5 +1,6 @@
 """The one way from a grid's name or files to a `Grid`."""
 
+import hashlib
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -59,7 +60,9 @@ def load_grid(
     # A fixed injection turns into an impedance at the same voltage as the loads.
     cutover = {"vcut": load_model.cutover_pu}
     devices = tuple(replace(d, parameters=cutover) if d.model == "FIXED" else d for d in grid.devices)
-    return replace(grid, devices=devices, load_model=load_model)
+    files = [path, Path(dyr)] if dyr else [path]
+    sources = {file.name: hashlib.sha256(file.read_bytes()).hexdigest()[:16] for file in files}
+    return replace(grid, devices=devices, load_model=load_model, sources=sources)
 
 
 def read_network(path: str | Path, *, approximate: Iterable[str] | bool = ()) -> Grid:
