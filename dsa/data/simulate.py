@@ -62,6 +62,11 @@ class Recipe:
         return list(dict.fromkeys(line for grid in self.study.grids for line in grid.approximations))
 
     @property
+    def facts(self) -> dict[str, Any]:
+        """What the manifest states about the simulation, and does not compare when a job resumes."""
+        return {"load_model": self.study.grids[0].load_model.model_dump(), "approximations": self.approximations}
+
+    @property
     def window_shape(self) -> tuple[int, int, int]:
         return len(CHANNELS), round(self.settings.window_s * PMU_RATE_HZ) + 1, len(self.study.measured_numbers)
 

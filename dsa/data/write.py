@@ -61,9 +61,8 @@ def write_dataset(
         mix=study.mix.model_dump(),
         mix_digest=study.mix.digest,
         frequency_hz=grids[0].frequency_hz,
-        load_model=grids[0].load_model.model_dump(),
-        approximations=recipe.approximations,
         window={"channels": CHANNELS, "rate_hz": PMU_RATE_HZ, "pmu_buses": study.measured_numbers.tolist()},
+        **recipe.facts,
     ):
         statuses, missing = _survey(Dataset(folder, unfinished=True), wanted)
         done, cpu_before_s = len(wanted) - len(missing), pool.cpu_s
