@@ -67,9 +67,9 @@ class GridOptions:
     """Go on with stated stand-ins for what cannot be simulated: for everything, or for the kinds named."""
     typical_dynamics: bool = False
     """Give a case that has no dynamics typical ones."""
-    load_current: float = 0.0
+    load_current: float | None = None
     """The share of each load, 0 to 1, that holds its current."""
-    load_power: float = 0.0
+    load_power: float | None = None
     """The share of each load, 0 to 1, that holds its power. The rest is constant impedance."""
 
     def load(self, *cases: str) -> list[Grid]:
@@ -77,8 +77,6 @@ class GridOptions:
             raise InputError("name a grid: a bundled one, such as ieee39, or a file")
         if len(self.dyr) not in (0, 1, len(cases)):
             raise InputError(f"--dyr is given {len(self.dyr)} times for {len(cases)} cases: give one, or one for each")
-        if self.load_current + self.load_power > 1:
-            raise InputError("--load-current and --load-power add up to more than 1")
         dyrs = self.dyr if len(self.dyr) == len(cases) else (self.dyr or (None,)) * len(cases)
         return [
             load_grid(

@@ -9,12 +9,15 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from dsa.arrays import Complexes, Flags, Floats, Ints, Texts
 from dsa.settings import Settings
+
+ROUNDING = 1e-9  # of shares that add up to 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,15 +88,56 @@ class Device:
 
 
 class LoadModel(Settings):
-    """Shares of each load that hold their current or their power. The rest is constant impedance."""
+    """Shares of each load that hold their current or their power, for P and for Q. The rest is an admittance.
 
-    current: float = Field(0.0, ge=0, le=1)
+    With no share given, P holds its current and Q is an admittance. `current` and `power` set P and Q alike, unless
+    `current_q` or `power_q` sets Q apart. Where one of a pair is given, the other is 0. None counts as not given.
+    """
+
+    current: float = Field(1.0, ge=0, le=1)
     power: float = Field(0.0, ge=0, le=1)
-    cutover_pu: float = Field(0.7, gt=0, lt=1)  # below this voltage the whole load is an impedance
+    current_q: float = Field(0.0, ge=0, le=1)
+    power_q: float = Field(0.0, ge=0, le=1)
+    cutover_pu: float = Field(0.7, gt=0, lt=1)  # constant power fades below this voltage: PSS/E's PQBRAK
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_shares(cls, values: Any) -> Any:
+        if not isinstance(values, dict):
+            return values
+        given = {name: value for name, value in values.items() if value is not None}
+        if "current" in given or "power" in given:
+            given = {"current": 0.0, "power": 0.0} | given
+            if "current_q" not in given and "power_q" not in given:
+                given |= {"current_q": given["current"], "power_q": given["power"]}
+        return given
+
+    @model_validator(mode="after")
+    def _check_sums(self) -> "LoadModel":
+        for name, total in (("P", self.current + self.power), ("Q", self.current_q + self.power_q)):
+            if total > 1 + ROUNDING:
+                raise ValueError(f"the shares of {name} that hold their current and their power add up to more than 1")
+        return self
 
     @property
     def is_impedance(self) -> bool:
-        return self.current == self.power == 0
+        return self.current == self.power == self.current_q == self.power_q == 0
+
+    def __str__(self) -> str:
+        text = f"P: {_in_words(self.current, self.power)}; Q: {_in_words(self.current_q, self.power_q)}"
+        return f"{text}; power fades below {self.cutover_pu:g} pu" if self.power or self.power_q else text
+
+
+def _in_words(current: float, power: float) -> str:
+    shares = {"power": power, "current": current, "admittance": 1 - current - power}
+    return ", ".join(f"{100 * share:g}% {name}" for name, share in shares.items() if share > ROUNDING)
+
+
+class LoadParts(NamedTuple):
+    """What a file itself gives as constant current and admittance, out of a bus's `load`. No load model converts it."""
+
+    current: complex = 0j
+    admittance: complex = 0j
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,6 +154,7 @@ class Grid:
     load_model: LoadModel = field(default_factory=LoadModel)
     approximations: tuple[str, ...] = ()  # one sentence per stand-in; repeated by every dataset, model and report
     sources: Mapping[str, str] = field(default_factory=dict)  # a hash of each file that it was read from, by name
+    load_parts: Mapping[int, LoadParts] = field(default_factory=dict)  # by bus, where it has any
 
     @cached_property
     def generator_names(self) -> list[str]:
@@ -133,8 +178,11 @@ class Grid:
                 column = getattr(table, name)
                 sha.update("\0".join(column).encode() if column.dtype.kind in "UO" else column.tobytes())
         devices = [(d.model, d.generator, dict(d.parameters), dict(d.links)) for d in self.devices]
-        rest = [self.base_mva, self.frequency_hz, self.load_model.model_dump(), devices]
+        # Stored models name their grid by this hash, so for impedance loads it must not take in the shares of Q.
+        loads = self.load_model.model_dump(exclude={"current_q", "power_q"} if self.load_model.is_impedance else None)
+        rest = [self.base_mva, self.frequency_hz, loads, devices]
         sha.update(json.dumps(rest, sort_keys=True, default=float).encode())
+        sha.update(np.array([(bus, *parts) for bus, parts in sorted(self.load_parts.items())], complex).tobytes())
         return sha.hexdigest()[:16]
 
 

@@ -57,7 +57,7 @@ def load_grid(
         mw = sum(unit.power.real for unit in bare) * case.base_mva
         made_up = f"{len(bare)} unit(s) with no record, {mw:.1f} MW: run with typical dynamics, not their own."
         grid = replace(with_typical_dynamics(grid), approximations=(*grid.approximations, made_up))
-    # A fixed injection turns into an impedance at the same voltage as the loads.
+    # A fixed injection turns into an impedance at the voltage where constant-power loads start to fade.
     cutover = {"vcut": load_model.cutover_pu}
     devices = tuple(replace(d, parameters=cutover) if d.model == "FIXED" else d for d in grid.devices)
     files = [path, Path(dyr)] if dyr else [path]

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from dsa.grids.events import BranchTrip, Case, Contingency
+from dsa.grids.grid import LoadModel
 from dsa.grids.load import load_grid
 from dsa.grids.power_flow import solve_base
 from dsa.sim.engine import SimulationSettings, open_engine
@@ -27,7 +28,7 @@ TRACES = [
 
 
 def largest_errors(dyr, trace, columns, engine):
-    grid = load_grid(next(dyr.parent.glob("*.raw")), dyr)
+    grid = load_grid(next(dyr.parent.glob("*.raw")), dyr, load_model=LoadModel(current=0))  # as PSS/E ran them
     case = Case(solve_base(grid), Contingency("101-102 opens", (BranchTrip(0, 1.0),)))
     results = open_engine(grid, engine).run([case], SimulationSettings(engine=engine, duration_s=20, traces=True))
     assert results.status[0] == "stable", results.reason[0]

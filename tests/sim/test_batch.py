@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from dsa.data.screening import cleared_after, line_end_faults
 from dsa.errors import InputError
 from dsa.grids.events import BusFault, Case, LineFault
+from dsa.grids.grid import LoadModel
 from dsa.grids.load import load_grid
 from dsa.grids.study import Study
 from dsa.sim.batch import steps
@@ -40,9 +41,9 @@ def test_a_result_is_the_same_to_the_bit_in_any_batch(large):
             np.testing.assert_array_equal(getattr(apart, field.name), getattr(together, field.name)[chosen])
 
 
-def test_a_critical_time_does_not_move_when_no_window_is_recorded(large):
-    """At steps of 1/960 s, and on the reference engine, this fault is lost from 391 ms."""
-    engine = large[0]
+def test_a_critical_time_does_not_move_when_no_window_is_recorded():
+    """With impedance loads, at steps of 1/960 s and on the reference engine, this fault is lost from 391 ms."""
+    engine = open_engine(load_grid("activsg2000", load_model=LoadModel(current=0)))
     fault = next(listed for listed in line_end_faults(engine.grid, 0.1) if listed.name == "5120-5045:1")
     cases = [Case(engine.base, cleared_after(fault, ms)) for ms in (388, 393)]
     assert engine.run(cases, SimulationSettings(window_s=0)).status.tolist() == ["stable", "unstable"]

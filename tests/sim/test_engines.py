@@ -17,6 +17,7 @@ from dsa.sim.reference.adapter import build_system
 from tests.reference.small_grid import CLASSICAL, case, small_grid
 
 EVERY_BUS = np.arange(4)
+IMPEDANCE = LoadModel(current=0)  # for closed forms that take the load for an admittance
 
 
 @pytest.fixture(params=["andes", "batch"])
@@ -75,7 +76,7 @@ def test_events_between_steps_fall_on_their_time(engine):
 @settings(max_examples=10, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.floats(0.05, 0.95), st.floats(0.9, 1.1), st.floats(-0.2, 0.2), st.floats(0, 0.2), st.floats(1e-4, 0.3))
 def test_voltages_in_a_line_fault_are_those_of_a_nodal_solution(engine, location, ratio, shift, shunt, x_pu):
-    grid, _ = small_grid(load=0.3 + 0.1j)
+    grid, _ = small_grid(load=0.3 + 0.1j, loads=IMPEDANCE)
     branches = replace(
         grid.branches,
         tap=np.array([ratio * np.exp(1j * shift), 1, 1, 1]),
@@ -136,7 +137,7 @@ def test_trips_and_islands(engine):
 
 
 def test_frequency_voltage_and_decay(engine):
-    grid, point = small_grid({"GENCLS": {"M": 8.0, "xd1": 0.3, "D": 8.0}}, load=0.5 + 0j)
+    grid, point = small_grid({"GENCLS": {"M": 8.0, "xd1": 0.3, "D": 8.0}}, load=0.5 + 0j, loads=IMPEDANCE)
     swinging, alone = [BusFault(1, 0, 0.02)], [BranchTrip(1, 0), BranchTrip(2, 0)]
     results = run(engine, grid, point, swinging, alone, duration_s=3, recovery_s=2.5)
     assert results.swing_decay_per_s[0] == pytest.approx(8 / (2 * 8), rel=0.1)
@@ -175,9 +176,12 @@ def test_loads_and_fixed_injections_follow_their_law(engine, x_pu):
     loads = LoadModel(current=0.3, power=0.5, cutover_pu=0.6)
     grid, point = small_grid({"FIXED": {"vcut": 0.6}}, load=0.4 + 0.2j, loads=loads)
     v = phasors(run(engine, grid, point, [BusFault(1, 0, 1, x_pu)], duration_s=0.05), 6)
-    above = np.maximum(abs(v), 0.6)
+    size, above = abs(v[3]), np.maximum(abs(v), 0.6)
+    current = 1 - max(1 - 2 * size, 0) ** 2 * (1 - size)
+    power = 2 * (size / 0.6) ** 2 if size < 0.3 else 1 - 2 * max(1 - size / 0.6, 0) ** 2
     ratio, fade = above / abs(point.voltage), (abs(v) / above) ** 2
-    drawn = (0.4 + 0.2j) * (0.2 * ratio[3] ** 2 + 0.3 * ratio[3] + 0.5) * fade[3]
+    load_ratio = size / abs(point.voltage[3])
+    drawn = (0.4 + 0.2j) * (0.2 * load_ratio**2 + 0.3 * load_ratio * current + 0.5 * power)
     assert v[3] * np.conj((v[1] - v[3]) / 0.05j) == pytest.approx(drawn, rel=1e-3)
     assert v[0] * np.conj((v[0] - v[1]) / 0.1j) == pytest.approx(point.generation[0] * ratio[0] * fade[0], rel=1e-3)
 

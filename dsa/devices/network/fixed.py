@@ -1,19 +1,28 @@
 from typing import Any
 
-from andes.core import ExtService, IdxParam, Model, ModelData
-
-from dsa.devices.network._injection import declare_injection
+from andes.core import ConstService, ExtAlgeb, ExtService, IdxParam, LessThan, Model, ModelData, NumParam
+from andes.core.observable import Observable
 
 
 class FIXED(ModelData, Model):
-    """Stands in for a unit that has no dynamic record: its initial current and power factor, as a negative load."""
+    """Stands in for a unit that has no dynamic record: its initial current and power factor, as a negative load.
+
+    Below the cutover it is an impedance, so that the network still has a solution during a fault.
+    """
 
     def __init__(self, system: Any = None, config: Any = None) -> None:
         ModelData.__init__(self)
         Model.__init__(self, system, config)
         self.group = "RenGen"
+        self.flags.tds = True
         self.bus = IdxParam(model="ACNode", mandatory=True)
         self.gen = IdxParam(model="StaticGen", mandatory=True)
         self.p0 = ExtService(model="StaticGen", src="p", indexer=self.gen)
         self.q0 = ExtService(model="StaticGen", src="q", indexer=self.gen)
-        declare_injection(self, "-p0", "-q0", "ratio")
+        self.vcut = NumParam(default=0.7, info="voltage below which the device is an impedance", unit="pu")
+        self.a = ExtAlgeb(model="Bus", src="a", indexer=self.bus, e_str="-ue * p0 * scale")
+        self.v = ExtAlgeb(model="Bus", src="v", indexer=self.bus, e_str="-ue * q0 * scale")
+        self.v0 = ConstService("v")
+        self.knee = ConstService("Piecewise((v0, v0 < vcut), (vcut, True))")
+        self.low = LessThan(self.v, self.knee)
+        self.scale = Observable("(low_z1 * v / knee + low_z0) * v / v0")

@@ -12,7 +12,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from dsa.errors import InputError
-from dsa.grids.grid import Branches, Buses, Device, Generators, Grid
+from dsa.grids.grid import Branches, Buses, Device, Generators, Grid, LoadParts
 
 MAX_BUSES = 100_000
 JUMPER_X_PU = 1e-4  # given to branches without impedance; PSS/E's own default for them
@@ -28,6 +28,8 @@ class Bus:
     load: complex = 0j
     shunt: complex = 0j
     isolated: bool = False
+    current_load: complex = 0j  # parts of `load`
+    admittance_load: complex = 0j
 
 
 @dataclass(eq=False)
@@ -202,6 +204,7 @@ class CaseFile:
                 devices.append(Device(record.model, i, record.parameters, links))
         branches = [replace(_with_impedance(b), from_bus=at[b.from_bus], to_bus=at[b.to_bus]) for b in branches]
         units = [replace(u, bus=at[u.bus], regulated_bus=at.get(u.regulated_bus, at[u.bus])) for u in units]
+        load_parts = [LoadParts(bus.current_load, bus.admittance_load) for bus in buses]
         return Grid(
             name=self.path.stem,
             base_mva=self.base_mva,
@@ -210,6 +213,7 @@ class CaseFile:
             branches=_columns(Branches, Branch, branches),
             generators=_columns(Generators, Unit, units),
             devices=tuple(devices),
+            load_parts={bus: parts for bus, parts in enumerate(load_parts) if any(parts)},
         )
 
 

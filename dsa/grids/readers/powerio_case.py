@@ -44,7 +44,10 @@ def to_case(path: Path, tables: Row) -> CaseFile:
     for row in tables["loads"]:
         if row["in_service"]:
             bus = case.buses[row["bus"]]
-            bus.load += _drawn_mva(row, abs(bus.voltage)) / base
+            power, current, admittance = _drawn_mva(row, abs(bus.voltage))
+            bus.load += (power + current + admittance) / base
+            bus.current_load += current / base
+            bus.admittance_load += admittance / base
     for row in tables["shunts"]:
         if row["in_service"]:
             case.buses[row["bus"]].shunt += complex(row["g"], row["b"]) / base
@@ -53,11 +56,12 @@ def to_case(path: Path, tables: Row) -> CaseFile:
     return case
 
 
-def _drawn_mva(load: Row, v_pu: float) -> complex:
+def _drawn_mva(load: Row, v_pu: float) -> list[complex]:
+    """By the parts of constant power, current and admittance."""
     if not (parts := load["voltage_model"]):
-        return complex(load["p"], load["q"])
+        return [complex(load["p"], load["q"]), 0j, 0j]
     kinds = ("power", "current", "impedance")
-    return sum(complex(parts[f"p_constant_{k}"], parts[f"q_constant_{k}"]) * v_pu**n for n, k in enumerate(kinds))
+    return [complex(parts[f"p_constant_{k}"], parts[f"q_constant_{k}"]) * v_pu**n for n, k in enumerate(kinds)]
 
 
 def _branch(row: Row) -> Branch:

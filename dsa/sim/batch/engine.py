@@ -147,7 +147,7 @@ class BatchEngine:
             events=events,
             memory=memory,
             voltage=voltage,
-            load_admittance=load.conj() / abs(voltage) ** 2 * self.grid.load_model.is_impedance,
+            load_admittance=load.conj() / abs(voltage) ** 2,
             load_mw=load.real * self.grid.base_mva,
             generation_mw=points.generation.real * self.grid.base_mva,
             generator_online=points.generator_online,

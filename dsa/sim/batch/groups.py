@@ -39,9 +39,10 @@ class Group:
         probes = np.array([0, 1e-4, 1e-4j, -0.6 + 0.1j, 0.3j - 0.999])[:, None] * voltage
         current = self.evaluate(self.base.states, [voltage + probes, *(v * (1 + probes) for v in remote)])[1]
         slopes = (current[1:] - current[0]) / probes[1:]
-        self.norton = -slopes[:2].mean(axis=0)
+        # A load's admittance is in the network already. What remains then turns with the voltage's magnitude alone.
+        self.norton = np.zeros(len(self), complex) if family.loads else -slopes[:2].mean(axis=0)
         linear = bool((abs(slopes + self.norton) <= 1e-6 * abs(self.norton)).all())
-        self.mismatch_weight = 1 / np.maximum(abs(current[0]), 0.1)
+        self.mismatch_weight = 1 / np.maximum(abs(base.initial.power[0, members] / voltage[0]), 0.1)
         self.layout = Layout(len(program.states), tuple(c.ndim == 2 for c in self.base.constants), linear)
 
     def __len__(self) -> int:

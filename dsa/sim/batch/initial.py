@@ -10,6 +10,7 @@ import numpy as np
 
 from dsa.arrays import Complexes, Flags, Floats, Ints
 from dsa.grids.grid import Device, Grid, OperatingPoint
+from dsa.grids.load_split import LoadSplit
 from dsa.sim.batch.compiler.unit import FUNCTIONS, OWN_BUS, Unit, unit_of
 
 
@@ -53,6 +54,7 @@ class Family:
     buses: Ints
     generators: Ints  # -1 for a load
     members: list[dict[str, Device]]
+    loads: LoadSplit | None = None  # in the family of loads
 
     @cached_property
     def rating_mva(self) -> Floats:
@@ -89,10 +91,10 @@ def families(grid: Grid) -> list[Family]:
         )
         for models, generators in by_models.items()
     ]
-    shares, buses = grid.load_model, np.flatnonzero(grid.buses.load)
-    if not shares.is_impedance and len(buses):
-        load = Device("ZIP", -1, {"kI": shares.current, "kP": shares.power, "vcut": shares.cutover_pu})
-        found.append(Family(grid, unit_of(("ZIP",)), buses, np.full(len(buses), -1), [{"ZIP": load}] * len(buses)))
+    loads = LoadSplit(grid)
+    if count := len(loads.buses):
+        member = {"ZIP": Device("ZIP", -1, {"vcut": grid.load_model.cutover_pu})}
+        found.append(Family(grid, unit_of(("ZIP",)), loads.buses, np.full(count, -1), [member] * count, loads))
     return found
 
 
@@ -123,10 +125,10 @@ class Initial(Scope):
             base_kv=grid.buses.base_kv[family.buses],
             lookup=self._lookup,
         )
-        if family.generators[0] < 0:
+        if family.loads:
             self.power = -points.load[:, family.buses]
             self.online = np.ones(self.power.shape, bool)
-            self.update(ZIP_p0=-self.power.real, ZIP_q0=-self.power.imag)
+            self.update({f"ZIP_{name}": part for name, part in family.loads.parts(points.load).items()})
         else:
             self.power = points.generation[:, family.generators]
             self.online = points.generator_online[:, family.generators]

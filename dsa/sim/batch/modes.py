@@ -29,7 +29,7 @@ class Linearisation:
     def __init__(self, grid: Grid, point: OperatingPoint, groups: list[Group]) -> None:
         self.states = sum(len(group) * group.layout.states for group in groups)
         self.groups, self.blocks = groups, [_jacobians(group) for group in groups]
-        load = point.load.conj() / abs(point.voltage) ** 2 * grid.load_model.is_impedance
+        load = point.load.conj() / abs(point.voltage) ** 2
         y = admittance_matrix(grid, point.branch_online) + sparse.diags_array(load)
         network = sparse.kron(y.real, np.eye(2)) + sparse.kron(y.imag, [[0, -1], [1, 0]])
         self.jacobian = sparse.block_diag([sparse.csc_array((self.states, self.states)), -network], "csc")

@@ -23,6 +23,7 @@ from andes.models.shunt import Shunt
 from dsa.arrays import Complexes, Flags, Floats, Ints
 from dsa.devices.catalogue import model_class
 from dsa.grids.grid import Grid, OperatingPoint
+from dsa.grids.load_split import LoadSplit
 from dsa.settings import cache_folder
 
 # A device starts from the initial values of the groups before its own.
@@ -86,14 +87,13 @@ def _rows(grid: Grid, point: OperatingPoint) -> dict[str, list[dict[str, Any]]]:
         bases = {"Vn": 1.0, "Vn1": 1.0, "Vn2": 1.0, "Sn": grid.base_mva, "fn": grid.frequency_hz}
         rows[model].append(bases | values | {"idx": idx})
 
-    loads, lines, units = grid.load_model, grid.branches, grid.generators
-    for bus, (voltage, load) in enumerate(zip(point.voltage, point.load, strict=True)):
+    loads, lines, units = LoadSplit(grid), grid.branches, grid.generators
+    for bus, voltage in enumerate(point.voltage):
         add("Bus", bus, v0=abs(voltage), a0=np.angle(voltage))
         add("Shunt", bus, bus=bus)
-        if load and not loads.is_impedance:
-            add(
-                "ZIP", bus, bus=bus, p0=load.real, q0=load.imag, kI=loads.current, kP=loads.power, vcut=loads.cutover_pu
-            )
+    parts = loads.parts(point.load)
+    for k, bus in enumerate(loads.buses.tolist()):
+        add("ZIP", bus, bus=bus, vcut=grid.load_model.cutover_pu, **{name: part[k] for name, part in parts.items()})
     for k, (z, b, tap) in enumerate(zip(lines.impedance, lines.charging, lines.tap, strict=True)):
         ends = {"bus1": int(lines.from_bus[k]), "bus2": int(lines.to_bus[k])}
         add("Line", k, **ends, r=z.real, x=z.imag, b=b, tap=abs(tap), phi=np.angle(tap))

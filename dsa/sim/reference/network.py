@@ -37,8 +37,7 @@ def network_after(grid: Grid, case: Case, machines: Ints, time_s: float) -> Netw
     point, branches = case.point, grid.branches
     branch_on, unit_on = point.branch_online.copy(), point.generator_online.copy()
     series, shunt = 1 / branches.impedance, grid.buses.shunt.astype(complex)
-    if grid.load_model.is_impedance:
-        shunt += point.load.conj() / abs(point.voltage) ** 2
+    shunt += point.load.conj() / abs(point.voltage) ** 2
     line_faults = defaultdict(list)
     for event in case.contingency.events:
         match event:
