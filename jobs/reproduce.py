@@ -2,12 +2,14 @@
 """`dsa reproduce`."""
 
 import sys
+from functools import partial
 from typing import Annotated, Literal
 
 import torch
 from cyclopts import Parameter
 
 from dsa.data.claim import claim
+from dsa.data.provenance import study_inputs
 from dsa.data.storage import Folder
 from dsa.errors import InputError
 from dsa.grids.load import load_grid
@@ -50,11 +52,12 @@ def reproduce(
     if paper == "contrastive" and (grid or given):
         raise InputError("--grid and the --paper options belong to `dsa reproduce transfer`")
     study = Study([load_grid(grid or ("ieee118" if quick else "activsg2000"))]) if paper == "transfer" else None
-    settings = {"paper": paper, "quick": quick, "seed": job.seed}
-    with claim(folder, KIND, FORMAT_VERSION, settings | ({"study": study.digest, **given} if study else {})):
-        report = _transfer(folder, quick, job, study, method) if study else _contrastive(folder, quick, job)
-        folder.write(REPORT, report.encode())
-    places = {"out": str(folder), "report": str(folder / REPORT)}
+    settings = {"paper": paper, "quick": quick, "seed": job.seed} | ({"study": study.digest, **given} if study else {})
+    inputs = study_inputs(study) if study else None
+    with claim(folder, KIND, FORMAT_VERSION, settings, finished=partial(folder.exists, RESULT), inputs=inputs):
+        page = _transfer(folder, quick, job, study, method) if study else _contrastive(folder, quick, job)
+        report = folder.write_unless_edited(REPORT, page.encode())
+    places = {"out": str(folder), "report": str(folder / report)}
     return job.result(folder.read_json(RESULT) | places, f"Report: {places['report']}")
 
 

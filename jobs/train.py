@@ -52,7 +52,8 @@ def train(
     material.require_trainable(training, LEARNING)
     folder = job.folder(f"{Path(dataset).name}-model")
     settings = material.identity | {"training": training.model_dump(), "risk": risk.model_dump()}
-    with claim(folder, KIND, FORMAT_VERSION, settings):
+    inputs = material.dataset.manifest.get("inputs")
+    with claim(folder, KIND, FORMAT_VERSION, settings, finished=partial(is_model, folder), inputs=inputs):
         if not is_model(folder):
             with (
                 Learning(train_workers=train_workers).compute(job, folder) as compute,

@@ -13,7 +13,7 @@ from dsa.errors import InputError
 from dsa.learn.bank import Bank
 from dsa.learn.calibration import Risk
 from dsa.learn.defects import Defects
-from dsa.learn.transfer import RESULT, Transfer, TransferPlan
+from dsa.learn.transfer import RESULT, Transfer, TransferPlan, stored_result
 from dsa.report.transfer import transfer_report
 from dsa.sim.engine import SimulationSettings
 from jobs.cli import run_script
@@ -71,10 +71,10 @@ def transfer(
         if not folder.exists(RESULT):
             with learning.compute(job, folder) as compute:
                 work.run(compute)
-        result = folder.read_json(RESULT)
-        folder.write(REPORT, transfer_report(result).encode())
+        result = stored_result(folder)
+        report = folder.write_unless_edited(REPORT, transfer_report(result).encode())
     approximations = result["coverage"]["approximations"]
-    places = {"out": str(folder), "model": str(folder / "model"), "report": str(folder / REPORT)}
+    places = {"out": str(folder), "model": str(folder / "model"), "report": str(folder / report)}
     lines = [
         figures_text(result),
         f"Learnt from {result['labels']:,} labels, starting from the source {result['source']}.",

@@ -51,7 +51,9 @@ def tune(
         job.folder(f"{Path(dataset).name}-sweep"),
         training.model_dump(exclude_unset=True, exclude_none=True),
     )
-    with claim(folder, KIND, FORMAT_VERSION, material.identity | {"training": given, "trials": trials}):
+    settings = material.identity | {"training": given, "trials": trials}
+    inputs = material.dataset.manifest.get("inputs")
+    with claim(folder, KIND, FORMAT_VERSION, settings, finished=partial(folder.exists, TRIALS), inputs=inputs):
         if not folder.exists(TRIALS):
             from cluster.start import ray_session
             from cluster.tune import tune_on_ray

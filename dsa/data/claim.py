@@ -1,15 +1,17 @@
-"""One job at a time in an output folder, and only ever with the same settings."""
+"""One job at a time in an output folder, and only ever with the same settings and the same code."""
 
 import json
 import random
+import re
 import threading
 import time
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from typing import Any
 
+from dsa.data.provenance import code_digest
 from dsa.data.storage import MANIFEST, PARTIAL, Folder, StorageError
 from dsa.errors import InputError
 
@@ -17,21 +19,32 @@ LEASE = "_lease-"
 LEASE_S = 10.0  # a lease that has not been renewed for this long belongs to a job that was killed
 RENEWAL_S = 1.0
 LIBRARIES = ("gridsa", "andes", "numba", "numpy", "pyarrow", "scipy", "torch")
+_HASHES = re.compile(r'\[?("[0-9a-f]{16}"(, )?)+]?')  # as JSON. They tell a user nothing
 
 
 @contextmanager
 def claim(
-    folder: Folder, kind: str, format_version: int, settings: Mapping[str, Any], **facts: Any
+    folder: Folder,
+    kind: str,
+    format_version: int,
+    settings: Mapping[str, Any],
+    *,
+    finished: Callable[[], bool] = lambda: False,
+    inputs: Mapping[str, str] | None = None,
+    **facts: Any,
 ) -> Iterator[dict[str, Any]]:
     """Hold `folder` for one job, and give its manifest.
 
     `settings` is everything that the result depends on, as JSON. The folder must be empty, or begun by a job of
-    this kind with equal settings, whose work the caller then resumes. `facts` are recorded and not compared.
+    this kind with equal settings, whose work the caller then resumes. If other code began it, that work must be
+    `finished`, so that the caller has nothing to add. `inputs` names what lies behind the hashes among the settings,
+    for a refusal to say which changed. `facts` are recorded and not compared.
     """
-    identity = json.loads(json.dumps({"kind": kind, "format_version": format_version, "settings": settings}))
-    _check(folder, identity)  # before the lease too, so that a refusal leaves no trace
+    identity = {"kind": kind, "format_version": format_version, "settings": json.loads(json.dumps(settings))}
+    identity |= {"code": code_digest(), "inputs": inputs or {}}
+    _check(folder, identity, finished)  # before the lease too, so that a refusal leaves no trace
     with _lease(folder):
-        if not _check(folder, identity):
+        if not _check(folder, identity, finished):
             folder.write_json(MANIFEST, identity | facts | {"versions": {name: version(name) for name in LIBRARIES}})
         for info in folder.entries():
             if info.base_name.startswith(PARTIAL) and time.time() - info.mtime_ns / 1e9 > LEASE_S:
@@ -53,7 +66,7 @@ def read_manifest(folder: Folder, kind: str, format_version: int) -> dict[str, A
     return manifest
 
 
-def _check(folder: Folder, identity: dict[str, Any]) -> bool:
+def _check(folder: Folder, identity: dict[str, Any], finished: Callable[[], bool]) -> bool:
     """Whether the same job has begun here. Refuses a folder that holds anything else."""
     try:
         names = [name for name in folder.names() if not name.startswith((LEASE, PARTIAL))]
@@ -64,17 +77,35 @@ def _check(folder: Folder, identity: dict[str, Any]) -> bool:
     if MANIFEST not in names:
         raise InputError(f"{folder} already holds other files, such as {names[0]}. Choose another --out.")
     stored = read_manifest(folder, identity["kind"], identity["format_version"])
-    if changes := list(_changes(stored["settings"], identity["settings"], "settings")):
+    if changes := _changes(stored, identity):
         raise InputError(f"{folder} was made with other settings: {'; '.join(changes)}. Choose another --out.")
+    if stored.get("code") != identity["code"] and not finished():
+        raise InputError(
+            f"{folder} was begun by another version of gridsa, and adding to it would mix the results of two. "
+            "Choose another --out, or go on with the version that began it."
+        )
     return True
 
 
-def _changes(old: Any, new: Any, name: str) -> Iterator[str]:
+def _changes(stored: dict[str, Any], identity: dict[str, Any]) -> list[str]:
+    """How the settings differ, in words."""
+    values, hashed = [], []
+    for name, old, new in _differences(stored["settings"], identity["settings"], "settings"):
+        if _HASHES.fullmatch(old) or _HASHES.fullmatch(new):
+            hashed.append(name)
+        else:
+            values.append(f"{name} was {old:.60}, now {new:.60}")
+    then, now = stored.get("inputs", {}), identity["inputs"]
+    inputs = [name for name in now if now[name] != then.get(name)] if hashed and then else []
+    return values + [f"{name} changed" for name in inputs or hashed]
+
+
+def _differences(old: Any, new: Any, name: str) -> Iterator[tuple[str, str, str]]:
     if isinstance(old, dict) and isinstance(new, dict):
         for key in old | new:
-            yield from _changes(old.get(key), new.get(key), key)
+            yield from _differences(old.get(key), new.get(key), key)
     elif old != new:
-        yield f"{name} was {json.dumps(old):.60}, now {json.dumps(new):.60}"
+        yield name, json.dumps(old), json.dumps(new)
 
 
 @contextmanager

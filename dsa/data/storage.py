@@ -8,7 +8,8 @@ import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
-from pathlib import Path
+from hashlib import sha256
+from pathlib import Path, PurePosixPath
 from typing import Any, TypeVar
 
 import pyarrow as pa
@@ -19,6 +20,7 @@ from dsa.errors import InputError
 
 S3 = "s3://"
 MANIFEST = "_manifest.json"
+WRITTEN = "_written.json"  # a hash of each file that users may edit, as it was written
 PARTIAL = ".partial-"  # begins the name of a local file that is still being written
 OUTAGE_S = 120.0  # how long S3 may fail before a job gives up
 _REFUSALS = ("ACCESS_DENIED", "NO_SUCH_BUCKET", "INVALID_ACCESS_KEY_ID", "SIGNATURE_DOES_NOT_MATCH")
@@ -136,6 +138,17 @@ class Folder:
 
     def write_json(self, name: str, content: Any) -> None:
         self.write(name, json.dumps(content, indent=2).encode())
+
+    def write_unless_edited(self, name: str, content: bytes) -> str:
+        """Write a result that users may edit. Returns its name, which is `screen-2.csv` if `screen.csv` was edited."""
+        written = self.read_json(WRITTEN) if self.exists(WRITTEN) else {}
+        digest, wanted, number = sha256(content).hexdigest(), PurePosixPath(name), 1
+        while self.exists(name) and sha256(self.read(name)).hexdigest() not in (written.get(name), digest):
+            number += 1
+            name = str(wanted.with_stem(f"{wanted.stem}-{number}"))
+        self.write(name, content)
+        self.write_json(WRITTEN, written | {name: digest})
+        return name
 
     def delete(self, name: str) -> None:
         """Remove a file, if it is there."""

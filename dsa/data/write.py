@@ -1,7 +1,7 @@
 """Simulating cases into a dataset."""
 
 from collections import Counter
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from hashlib import sha256
@@ -14,7 +14,8 @@ from pyarrow import csv
 
 from dsa.arrays import Ints
 from dsa.data.claim import claim
-from dsa.data.dataset import FORMAT_VERSION, KIND, Dataset, shard_name
+from dsa.data.dataset import FORMAT_VERSION, KIND, UNFINISHED, Dataset, adding_shards, set_copies_aside, shard_name
+from dsa.data.provenance import study_inputs
 from dsa.data.shard import Shard
 from dsa.data.simulate import OnProgress, Pool, Recipe
 from dsa.data.storage import Folder
@@ -30,6 +31,7 @@ class Written:
     statuses: Counter[str]  # of the whole dataset
     simulated: int  # cases of this call; the rest were there already
     cpu_s: float  # spent on those
+    set_aside: list[str]  # stray copies of shards, now in `dataset.STRAYS`
 
 
 def write_dataset(
@@ -56,6 +58,8 @@ def write_dataset(
             "simulation": recipe.settings.model_dump(),
             **recipe.extra_settings,
         },
+        finished=lambda: not len(_survey(folder, wanted)[1]),
+        inputs=study_inputs(study),
         grid=grids[0].name,
         plan=study.plan,
         mix=study.mix.model_dump(),
@@ -64,16 +68,18 @@ def write_dataset(
         window={"channels": CHANNELS, "rate_hz": PMU_RATE_HZ, "pmu_buses": study.measured_numbers.tolist()},
         **recipe.facts,
     ):
-        statuses, missing = _survey(Dataset(folder, unfinished=True), wanted)
+        statuses, missing = _survey(folder, wanted)
+        set_aside = set_copies_aside(folder)
         done, cpu_before_s = len(wanted) - len(missing), pool.cpu_s
         report = on_progress or (lambda done, total: None)
         report(done, len(wanted))
-        with closing(pool.run(recipe, missing, partial(_store, folder, names_repeat))) as stored:
+        marked = adding_shards(folder) if len(missing) or folder.exists(UNFINISHED) else nullcontext()
+        with marked, closing(pool.run(recipe, missing, partial(_store, folder, names_repeat))) as stored:
             for counts in stored:
                 statuses += counts
                 done += counts.total()
                 report(done, len(wanted))
-    return Written(statuses, len(missing), pool.cpu_s - cpu_before_s)
+    return Written(statuses, len(missing), pool.cpu_s - cpu_before_s, set_aside)
 
 
 def trace_file(name: str) -> str:
@@ -84,11 +90,12 @@ def trace_file(name: str) -> str:
     return ("%2E" + safe[1:] if safe.startswith(".") else safe) + ".csv"
 
 
-def _survey(dataset: Dataset, wanted: Ints) -> tuple[Counter[str], Ints]:
+def _survey(folder: Folder, wanted: Ints) -> tuple[Counter[str], Ints]:
+    dataset = Dataset(folder, unfinished=True)
     statuses: Counter[str] = Counter()
     present = [np.empty(0, int)]
     for name in dataset.shard_names:
-        rows = dataset.shard_rows(name, ["case_id", "status"])
+        rows = dataset.shard_rows(name, ["status"])
         statuses.update(rows.status.value_counts().to_dict())
         present.append(rows.case_id.to_numpy())
     return statuses, np.setdiff1d(wanted, np.concatenate(present), assume_unique=True)

@@ -54,8 +54,12 @@ class Bank:
         self.method, self.seed = bank_settings(self.folder)
         folders = (self.folder / "sources" / name for name in (self.folder / "sources").names())
         self.sources = [Source(folder, **folder.read_json(RECORD)) for folder in folders if folder.exists(RECORD)]
-        if not PAPER_CASES.keys() <= {source.name for source in self.sources}:
+        if not _standard_names(self.method) <= {source.name for source in self.sources}:
             raise InputError(f"{self.folder} is unfinished. The command that began it resumes it.")
+        for source in self.sources:
+            if not is_model(source.folder / "model"):
+                raise InputError(f"{source.folder / 'model'} is gone. The command that made it makes it again.")
+            source.model()  # refuses one that is damaged
 
     def source(self, name: str) -> Source:
         return next(source for source in self.sources if source.name == name)
@@ -74,17 +78,25 @@ def bank_settings(folder: Folder) -> tuple[Method, int]:
 def build_bank(folder: Folder, method: Method, seed: int, compute: Compute, added: Study | None = None) -> Bank:
     """Make whatever the bank lacks of the five IEEE grids and the `added` one. Finished sources stay as they are."""
     settings = {"method": method.name, "seed": seed, "learning": method.model_dump()}
-    with claim(folder, KIND, FORMAT_VERSION, settings):
-        sources = {name: _source_folder(folder, name) for name in PAPER_CASES}
+    names = _standard_names(method) | ({added.grids[0].name} if added else set())
+    sources = {name: _source_folder(folder, name) for name in names}
+
+    def lacking() -> set[str]:
+        return {name for name, source in sources.items() if not (source.exists(RECORD) and is_model(source / "model"))}
+
+    with claim(folder, KIND, FORMAT_VERSION, settings, finished=lambda: not lacking()):
+        if added is not None:
+            _reserve(folder, added)
+        wanted = lacking()
+        for name in wanted:
+            sources[name].delete(RECORD)  # or a new model would count as complete before it is calibrated
         studies = {
             name: method.source_study(read_bundled(name), stream_seed(seed, name))
-            for name, source in sources.items()
-            if not source.exists(RECORD)
+            for name in PAPER_CASES
+            if name in wanted or POOLED in wanted
         }
-        if added is not None:
-            name = added.grids[0].name
-            sources[name] = _reserve(folder, name, added)
-            studies |= {} if sources[name].exists(RECORD) else {name: added}
+        if added is not None and added.grids[0].name in wanted:
+            studies[added.grids[0].name] = added
         cards = {}
         for name, study in studies.items():
             recipe = Recipe(study, stream_seed(seed, f"source {name}"))
@@ -96,12 +108,13 @@ def build_bank(folder: Folder, method: Method, seed: int, compute: Compute, adde
             examples.require_both_classes(f"the cases of {name}")
             provenance = {"source": name, "cases": count, **settings}
             cards[name] = Card(design=design, coverage=Coverage.of_recipe(recipe), provenance=provenance)
-        if untrained := {name: card for name, card in cards.items() if not is_model(sources[name] / "model")}:
+        if not all(is_model(sources[name] / "model") for name in wanted):
+            untrained = [name for name in cards if not is_model(sources[name] / "model")]
             with compute.stage(folder, "Training the sources"):
-                compute.train(partial(_train, folder, method, seed, untrained), folder)
-        if cards:
+                compute.train(partial(_train, folder, method, seed, cards, untrained), folder)
+        if wanted:
             with compute.stage(folder, "Profiling the sources"):
-                _record(folder, method, seed, list(cards))
+                _record(folder, method, seed, sorted(wanted))
     return Bank(folder)
 
 
@@ -115,13 +128,17 @@ def _source_folder(bank: Folder, name: str) -> Folder:
     return bank / "sources" / quote(name, safe="").replace(".", "%2E")
 
 
-def _reserve(bank: Folder, name: str, study: Study) -> Folder:
-    """The folder of a user's source, unless its name is taken by another grid."""
+def _standard_names(method: Method) -> set[str]:
+    return {*PAPER_CASES, POOLED} if isinstance(method, DefaultMethod) else set(PAPER_CASES)
+
+
+def _reserve(bank: Folder, study: Study) -> None:
+    """Take the name of a user's source, unless another grid has it."""
+    name = study.grids[0].name
     folder, plan = _source_folder(bank, name), {"study": study.digest}
     if name in (*PAPER_CASES, POOLED) or (folder.exists(PLAN) and folder.read_json(PLAN) != plan):
         raise InputError(f"{bank} already has another source named {name}. Rename the case file to add it.")
     folder.write_json(PLAN, plan)
-    return folder
 
 
 def _cases(source: Folder, seed: int) -> tuple[Examples, Examples]:
@@ -132,11 +149,11 @@ def _pooled_cases(bank: Folder, seed: int, part: int) -> Examples:
     return joined(_cases(_source_folder(bank, name), seed)[part] for name in PAPER_CASES)
 
 
-def _train(bank: Folder, method: Method, seed: int, cards: dict[str, Card]) -> None:
+def _train(bank: Folder, method: Method, seed: int, cards: dict[str, Card], names: Sequence[str]) -> None:
     """By default each source's model is the pooled one, specialised. The paper trains each from scratch."""
     pooled = _pooled_model(bank, method, seed, cards) if isinstance(method, DefaultMethod) else None
-    for name, card in cards.items():
-        folder = _source_folder(bank, name)
+    for name in names:
+        card, folder = cards[name], _source_folder(bank, name)
         training, _ = _cases(folder, seed)
         blank = method.blank(len(card.coverage.pmu_buses), training, seed)
         if pooled:
@@ -165,9 +182,8 @@ def _pooled_model(bank: Folder, method: DefaultMethod, seed: int, cards: dict[st
 
 
 def _record(bank: Folder, method: Method, seed: int, names: Sequence[str]) -> None:
-    """Validate and profile these sources, which completes them. The pooled one goes first, so it is never lost."""
-    pooled = _source_folder(bank, POOLED)
-    for name in [POOLED, *names] if is_model(pooled / "model") and not pooled.exists(RECORD) else names:
+    """Validate and profile these sources, which completes them."""
+    for name in names:
         folder = _source_folder(bank, name)
         model = load_model(folder / "model")
         held_out = _pooled_cases(bank, seed, 1) if name == POOLED else _cases(folder, seed)[1]

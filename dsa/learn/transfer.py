@@ -13,6 +13,7 @@ from pydantic import Field
 
 from dsa.data.claim import claim
 from dsa.data.dataset import Dataset
+from dsa.data.provenance import study_inputs
 from dsa.data.simulate import Recipe
 from dsa.data.storage import Folder
 from dsa.errors import InputError
@@ -89,7 +90,9 @@ class Transfer:
             "defects": self.defects.model_dump(),
             "bank": self.bank and {source.name: source.model().digest for source in self.bank.sources},
         }
-        with claim(self.folder, KIND, FORMAT_VERSION, settings):
+        inputs = study_inputs(target.study) if isinstance(target, Recipe) else target.manifest.get("inputs")
+        finished = partial(self.folder.exists, RESULT)
+        with claim(self.folder, KIND, FORMAT_VERSION, settings, finished=finished, inputs=inputs):
             yield
 
     def run(self, compute: Compute) -> Figures:
@@ -101,7 +104,7 @@ class Transfer:
         elif isinstance(self.target, Recipe) and isinstance(self.method, DefaultMethod):
             stages = self._learn_actively(compute, bank, drawn)
         else:
-            if not is_model(self.folder / "scratch"):
+            if not (is_model(self.folder / "model") and is_model(self.folder / "scratch")):
                 with compute.stage(self.folder, "Fine-tuning"):
                     compute.train(partial(self._learn_at_once, bank, drawn), self.folder)
             stages = {len(drawn): self.folder / "model"}
@@ -276,6 +279,18 @@ class Transfer:
             "bank_costs": read_costs(bank.folder),
             "swings": swings,
         }
+
+
+def stored_result(folder: Folder) -> Figures:
+    """A finished job's `result.json`, which is refused once the model that it describes is gone or damaged."""
+    try:
+        load_model(folder / "model")
+    except InputError as error:
+        raise InputError(
+            f"{str(error).rstrip('.')}. To make it again, delete {folder / RESULT} and {folder / 'model'}, "
+            "and repeat the command."
+        ) from None
+    return folder.read_json(RESULT)
 
 
 def _chosen(bank: Bank, ranking: list[Ranked]) -> Source:

@@ -1,6 +1,7 @@
 """The commands as users run them, on one embedded Ray."""
 
 import json
+import shutil
 from functools import partial
 
 import numpy as np
@@ -34,6 +35,19 @@ def test_transfer_writes_a_model_and_a_report_and_repeats_nothing(bank, tmp_path
     assert "Confusion matrix" in (tmp_path / "report.html").read_text()
     assert main(command) == 0
     assert json.loads(capsys.readouterr().out) == result
+
+    (tmp_path / "report.html").write_text("my notes")
+    assert main(command) == 0
+    assert json.loads(capsys.readouterr().out)["report"] == str(tmp_path / "report-2.html")
+    assert (tmp_path / "report.html").read_text() == "my notes"
+
+    digest = load_model(tmp_path / "model").digest
+    shutil.rmtree(tmp_path / "model")
+    assert main(command) == 2
+    assert f"delete {tmp_path}/result.json" in capsys.readouterr().err
+    (tmp_path / "result.json").unlink()
+    assert main(command) == 0
+    assert load_model(tmp_path / "model").digest == digest
 
 
 def test_labelled_cases_serve_in_place_of_a_simulator(bank, tmp_path, capsys):
