@@ -12,12 +12,14 @@ from dsa.arrays import Ints
 from dsa.grids.events import SOLID_FAULT_X_PU, BranchTrip, BusFault, Contingency, Event, GeneratorTrip, LineFault
 from dsa.grids.grid import Grid
 from dsa.grids.readers.names import Equipment
-from dsa.grids.readers.table import Row, read_table, read_table_text
+from dsa.grids.readers.sheets import TextSheet, read_text_sheets
+from dsa.grids.readers.table import Row, read_table
 
 COLUMNS = (
     *("name", "fault_bus", "duration_s", "fault_x_pu", "trip_from", "trip_to", "trip_circuit", "trip_generator"),
     *("trip_third", "location", "time_s"),
 )
+FREE_TEXT = ("note", "notes", "comment", "comments", "remark", "remarks", "description")
 MAX_NAME_LENGTH = 80
 MAX_DURATION_S = 10  # longer ones are milliseconds by mistake
 MAX_TIME_S = 600
@@ -29,7 +31,7 @@ def read_contingencies(path: str | Path, grid: Grid) -> list[Contingency]:
     spelling: dict[str, str] = {}
     # A fault repeated in each row of its trips counts once. Events are tuples, so their type is part of the key.
     events: dict[str, dict[tuple[type, Event], Event]] = {}
-    for row in read_table(Path(path), ["name"], [*COLUMNS[1:], "note"]):
+    for row in read_table(Path(path), ["name"], [*COLUMNS[1:], *FREE_TEXT], could_be_data=_could_be_event):
         name = _name(row)
         if spelling.setdefault(name.casefold(), name) != name:
             raise row.error(f"the names {name!r} and {spelling[name.casefold()]!r} differ only in letter case")
@@ -39,11 +41,11 @@ def read_contingencies(path: str | Path, grid: Grid) -> list[Contingency]:
 
 def read_pmus(path: str | Path, grid: Grid) -> Ints:
     """The positions of the measured buses, in order. The file has a column `bus`, or nothing but bus numbers."""
-    text = read_table_text(Path(path))
-    if re.fullmatch(r"[\s,;]*\d[\d\s,;]*", text):
-        rows = list(_bare_numbers(path, text))
+    filled = [sheet for sheet in read_text_sheets(Path(path)) if sheet.text.strip()]
+    if len(filled) == 1 and re.fullmatch(r"[\s,;]*\d[\d\s,;]*", re.sub(r'"(\d*)"', r"\1", filled[0].text)):
+        rows = list(_bare_numbers(filled[0]))
     else:
-        rows = read_table(Path(path), ["bus"], optional=None)
+        rows = read_table(Path(path), ["bus"], optional=None, could_be_data=lambda row: row.has_number("bus"))
     equipment = Equipment(grid)
     return np.unique([equipment.bus(row, "bus") for row in rows])
 
@@ -64,13 +66,17 @@ def list_digest(contingencies: Iterable[Contingency], grid: Grid) -> str:
     return hashlib.sha256("".join(rows).encode()).hexdigest()[:16]
 
 
-def _bare_numbers(path: str | Path, text: str) -> Iterator[Row]:
+def _could_be_event(row: Row) -> bool:
+    return any(map(row.has_number, COLUMNS[1:])) or bool(re.match(r"\d+\s*:", row.cells.get("trip_generator", "")))
+
+
+def _bare_numbers(sheet: TextSheet) -> Iterator[Row]:
     seen = set()
-    for n, line in enumerate(text.splitlines(), 1):
+    for n, line in enumerate(sheet.text.splitlines(), 1):
         for number in re.findall(r"\d+", line):
             if number not in seen:
                 seen.add(number)
-                yield Row(f"{path}, row {n}", {"bus": number})
+                yield Row(f"{sheet.place}, row {n}", {"bus": number})
 
 
 def _name(row: Row) -> str:

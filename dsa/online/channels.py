@@ -10,7 +10,7 @@ from numba import njit
 
 from dsa.arrays import Flags, Floats
 from dsa.errors import InputError
-from dsa.grids.readers.table import column_name, read_table
+from dsa.grids.readers.table import Row, column_name, read_table
 from dsa.learn.disturbance import ANGLE, FREQUENCY, VOLTAGE
 from dsa.learn.onset import LIVE_PU
 
@@ -97,7 +97,7 @@ def unit_name(text: str) -> str:
 
 def read_channels(path: Path) -> list[Channel]:
     channels = []
-    for row in read_table(path, ["bus"], None):
+    for row in read_table(path, ["bus"], None, likely=["station", "channel", "unit"], could_be_data=_could_be_channel):
         station, name = (column_name(row.cells.get(column, "")) for column in ("station", "channel"))
         unit = unit_name(row.cells.get("unit", ""))
         if not station and not name:
@@ -106,6 +106,10 @@ def read_channels(path: Path) -> list[Channel]:
             raise row.error(f"the unit {row.cells['unit']!r} is not one of {', '.join(UNITS)}")
         channels.append(Channel(row.place, name, row.integer("bus"), station, unit, row.number("base_kv", 0.01, 2000)))
     return channels
+
+
+def _could_be_channel(row: Row) -> bool:
+    return row.has_number("bus") or unit_name(row.cells.get("unit", "")) in UNITS
 
 
 def self_described(place: str, names: list[str]) -> list[Channel]:

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -48,12 +49,29 @@ class Imported:
 def read_labels(path: Path, files: Sequence[Path]) -> dict[Path, Row]:
     """Each file's row. A row names a file with or without its suffix."""
     rows: dict[str, Row] = {}
-    for row in read_table(path, ["file", "status"], None):
-        if row.cells.get("status", "").lower() not in (Status.STABLE, Status.UNSTABLE):
+    for row in read_table(path, ["file", "status"], None, could_be_data=_has_status):
+        if not _has_status(row):
             raise row.error("the status must be stable or unstable")
-        if rows.setdefault(name := Path(row.cells.get("file", "")).name.lower(), row) is not row:
+        if "file" not in row.cells:
+            raise row.error("file is empty")
+        if rows.setdefault(name := _plain(Path(row.cells["file"]).name), row) is not row:
             raise row.error(f"{name} is there twice")
-    return {file: own for file in files if (own := rows.get(file.name.lower()) or rows.get(file.stem.lower()))}
+    return {file: own for file in files if (own := rows.get(_plain(file.name)) or rows.get(_plain(file.stem)))}
+
+
+def _has_status(row: Row) -> bool:
+    return row.cells.get("status", "").lower() in (Status.STABLE, Status.UNSTABLE)
+
+
+def _operating_point(label: Row) -> str:
+    """In one spelling, so that 1 and 1.0 are not taken for independent points."""
+    text = _plain(label.cells.get("operating_point", ""))
+    return repr(label.number("operating_point")) if label.has_number("operating_point") else text
+
+
+def _plain(name: str) -> str:
+    """Without letter case, and with one form of accents and spaces."""
+    return unicodedata.normalize("NFKC", name).lower()
 
 
 def import_records(
@@ -136,8 +154,7 @@ def _first_event(record: Record, label: Row | None, angle_limit_deg: float) -> I
     row = {
         "name": file.stem,
         # Simulated events often share an operating point, and must not then count as independent.
-        "operating_point": (label and label.cells.get("operating_point"))
-        or window[VOLTAGE, 0].round(4).tobytes().hex(),
+        "operating_point": (label and _operating_point(label)) or window[VOLTAGE, 0].round(4).tobytes().hex(),
         "status": status.value,
         "labelled_by": "list" if label else "measurements",
         "onset_s": record.start_s + (onset - 1) / rate_hz,

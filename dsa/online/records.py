@@ -1,5 +1,6 @@
-"""Recorded or vendor-simulated events, from COMTRADE, CSV and Parquet files of phasor measurements."""
+"""Recorded or vendor-simulated events, from COMTRADE, CSV, .xlsx and Parquet files of phasor measurements."""
 
+import re
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,7 +16,8 @@ import pyarrow.parquet as pq
 from dsa.arrays import Floats
 from dsa.errors import InputError
 from dsa.grids.readers.files import read_bytes
-from dsa.grids.readers.table import Row, column_name, read_table
+from dsa.grids.readers.sheets import TABLE_SUFFIXES
+from dsa.grids.readers.table import Row, column_name, read_table, require_one_decimal_mark
 from dsa.learn.disturbance import ANGLE, FREQUENCY, VOLTAGE
 from dsa.learn.onset import LOWEST_RATE_HZ, wrapped
 from dsa.online.channels import TIME, Channel, implausible, self_described
@@ -53,9 +55,10 @@ class Columns(NamedTuple):
 
 
 def read_record(path: Path, channels: Sequence[Channel] | None = None) -> Record:
-    reader = {".cfg": _comtrade, ".cff": _comtrade, ".parquet": _parquet, ".csv": _csv, ".tsv": _csv, ".txt": _csv}
+    reader = {".cfg": _comtrade, ".cff": _comtrade, ".parquet": _parquet}
+    reader |= dict.fromkeys(TABLE_SUFFIXES, _table)
     if path.suffix.lower() not in reader:
-        raise InputError(f"{path}: a recording is COMTRADE (.cfg or .cff), .csv or .parquet")
+        raise InputError(f"{path}: a recording is COMTRADE (.cfg or .cff), .csv, .xlsx or .parquet")
     series, time_s, nominal_hz = reader[path.suffix.lower()](path, channels)
     measured: dict[tuple[int, int], Floats] = {}
     for channel, values, stated in series:
@@ -137,18 +140,27 @@ def _mapped(path: Path, names: list[str], channels: Sequence[Channel] | None) ->
     return found
 
 
-def _csv(path: Path, channels: Sequence[Channel] | None) -> Columns:
+def _table(path: Path, channels: Sequence[Channel] | None) -> Columns:
     likely = [*TIMES, *(channel.name for channel in channels or ())]
-    rows = read_table(path, (), None, likely=likely)
+    clocks = [*TIMES, *(channel.name for channel in channels or () if channel.bus is None)]
+    rows = read_table(path, (), None, likely=likely, could_be_data=lambda row: _could_be_frame(row, clocks))
     names = list(dict.fromkeys(name for row in rows for name in row.cells))
 
     def number(row: Row, name: str) -> float | None:
         return None if row.cells.get(name, "").lower() in BLANKS else row.number(name)
 
-    series = [(c, np.array([number(row, c.name) for row in rows], float), "") for c in _mapped(path, names, channels)]
+    mapped = _mapped(path, names, channels)
+    series = [(c, np.array([number(row, c.name) for row in rows], float), "") for c in mapped]
+    require_one_decimal_mark(rows, [channel.name for channel in mapped])
     return Columns(
         series, _seconds(path, [row.cells.get("timestamp") for row in rows]) if "timestamp" in names else None
     )
+
+
+def _could_be_frame(row: Row, clocks: list[str]) -> bool:
+    """A title may hold numbers, as "Rate,30" does, but not beside a time."""
+    has_time = any(row.has_number(name) or re.match(r"\d{4}-\d", row.cells.get(name, "")) for name in clocks)
+    return has_time and any(row.has_number(name) for name in row.cells if name not in clocks)
 
 
 def _parquet(path: Path, channels: Sequence[Channel] | None) -> Columns:

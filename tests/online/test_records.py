@@ -173,3 +173,12 @@ def test_an_outcome_that_is_not_shown_needs_a_label(cases, clear, tmp_path, caps
     (tmp_path / "labels.csv").write_text("File,Status\nshort,Unstable\n")
     assert run(capsys, *command, "--labels", tmp_path / "labels.csv")["unstable"] == 1
     assert Coverage.of_dataset(Dataset(tmp_path / "out")).recorded.frame_rate == 30
+
+
+def test_an_operating_point_is_one_however_its_label_spells_it(cases, clear, tmp_path, capsys):
+    files = [tmp_path / f"{name}.csv" for name in "abc"]
+    for file in files:
+        table(cases.window[clear["stable"]], 30).to_csv(file, index=False)
+    (tmp_path / "labels.csv").write_text("file,status,operating_point\na,stable,1\nb,stable,1.0\nc,stable,2\n")
+    run(capsys, "import-records", *files, "--labels", tmp_path / "labels.csv", "--out", tmp_path / "out")
+    assert pd.read_parquet(tmp_path / "out").operating_point.tolist() == [0, 0, 1]

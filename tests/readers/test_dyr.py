@@ -77,6 +77,7 @@ def test_converter_models_in_their_older_user_model_form(load):
     [
         (DYR + "1 'TGOV1' 1 0.05 0.5 /", "line 4: TGOV1 takes 7 values .* not 2"),
         (DYR.replace("0 3 /", "0 3"), "line 2: SEXS .* closing slash missing"),
+        ("1 'MYGOV' 1 0.05 0.5\n" + DYR, "line 1: MYGOV runs on into a GENROU; is a closing slash missing"),
         (DYR[:-3], "line 3: .* no closing slash"),
         (DYR.replace("100", "1OO"), "line 2: K of SEXS, '1OO', is not a number"),
         (DYR.replace("100", "nan"), "line 2: K of SEXS"),
@@ -108,7 +109,7 @@ RAGGED_DYR = (
     + "3 'CLODBL' 1 10 10 /\n4 'CLODBL' * 10 10 /\n3 'GENCLS' 1 4 0 /\n2 'GENCLS' 4 4 0 /"
 )
 RAGGED = [
-    "CLODBL × 2, 0.0 MW, at bus 3, 4",
+    "CLODBL × 2, 120.0 MW, at bus 3, 4",
     "IEEEG1 (cannot run a cross-compound unit (JBUS = 2)) × 1, 60.0 MW, at bus 1",
     "USRMDL MYGEN × 1, 25.0 MW, at bus 2",
     "online unit with no record × 1, 15.0 MW, at bus 2",
@@ -174,3 +175,24 @@ def test_typical_dynamics_leave_a_unit_s_own_records_alone(load):
     grid = load(MACHINE_1, typical_dynamics=True)
     assert grid.devices[:2] == load().devices[:2]
     assert grid.approximations[0].startswith("1 unit(s) with no record, 60.0 MW")
+
+
+@pytest.mark.parametrize(
+    ("record", "said"),
+    [
+        ("2 'IEELBL' G1 1 0", "IEELBL × 1, 7.0 MW, at bus 2"),
+        ("2 'CLODBL' * 1 0", "CLODBL × 1, 10.0 MW, at bus 2"),
+        ("2 'CLODAR' * 1 0", "CLODAR × 1, 7.0 MW, at bus 2"),
+        ("5 'CIM5ZN' G1 1 0", "CIM5ZN × 1, 7.0 MW, at bus 2"),
+        ("1 'LDFROW' * 1 0", "LDFROW × 1, 123.0 MW, at bus 2, 3, 4"),
+        ("0 'IEELAL' 1 1 0", "IEELAL × 1, 120.0 MW, at bus 3, 4"),
+        ("2 'USRLOD' G1 'CMLDBLU2' 12 1 2 133", "USRLOD CMLDBLU2 × 1, 7.0 MW, at bus 2"),
+        ("1 'USRLOD' * 'CMLDARU2' 12 4 2 133", "USRLOD CMLDARU2 × 1, 123.0 MW, at bus 2, 3, 4"),
+        ("2 'USRBUS' G1 'MYBUS' 1", "USRBUS MYBUS × 1, 0.0 MW, at bus 2"),
+    ],
+)
+def test_a_model_of_something_else_does_not_stand_for_a_unit_s_record(load, record, said):
+    raw = raw_text(more_load=["2,'G1',1,2,5,7,0,0,0,0,0,6", "2,'2',1,,,3,0", "2,'3',0,2,5,99,0"])
+    assert load(f"{MACHINE_1}{record} /", raw, approximate=True).approximations[0].split(": ")[0] == said
+    with pytest.raises(InputError, match=r"no record × 1, 60\.0 MW"):
+        load(f"{MACHINE_1}{record} /", raw, approximate=["unknown-models"])

@@ -104,7 +104,8 @@ def test_bad_rows_are_refused_with_row_and_cause(read, rows, message):
         ("name,fault_bus,Fault bus\na,1,2", "fault_bus is there twice"),
         ("fault_bus,duration_s\n1,0.1", "name is missing"),
         ("a,1,0.1", "no header row"),
-        ("name,fault_bus,duration_s\nSüd,1,0.1".encode("cp1252"), "row 2: is not UTF-8"),
+        ("name,fault_bus,duration_s,fault_typo\na,1,0.1,x", "unknown column 'fault_typo'"),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1\0\0", "is not plain text"),
     ],
 )
 def test_bad_tables(read, text, message):

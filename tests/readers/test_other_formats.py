@@ -156,3 +156,28 @@ def test_raw_and_dyr_read_as_andes_s_conversion_of_them(workbook, stem):
         common = converted.keys() & device.parameters.keys()
         assert {name: device.parameters[name] for name in common} == approx({name: converted[name] for name in common})
         assert len(common) >= len(device.parameters) - 1
+
+
+def test_an_andes_load_model_is_listed_with_its_load(write):
+    case = andes_case(PQ=[{"idx": "A", "bus": 2, "p0": 1.5}], ZIP=[{"idx": 1, "pq": "A", "kpp": 100}])
+    with pytest.raises(InputError, match=r"ZIP.* × 1, 150\.0 MW, at bus 2"):
+        load_grid(write("zip.json", case))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (MATPOWER.replace("90 30", "90 5 30"), "line 6: has 14 values, and mpc.bus's first row has 13"),
+        (MATPOWER + "mpc.gen = [\n1 10 0 9 -9 1 100 1 200 0;\n];", "line 22: mpc.gen is given twice"),
+    ],
+)
+def test_matpower_tables_that_would_shift_or_vanish_are_refused(write, text, message):
+    with pytest.raises(InputError, match=message):
+        read_network(write("small.m", text))
+
+
+def test_matpower_comments_are_not_data(write):
+    text = MATPOWER.replace("'Coal';", "'Coal'; % the town's").replace("360;", "360; % 1 2 [kV]")
+    text = text.replace("mpc.gen =", "%{\nmpc.gen = [\n1 10 0 9 -9 1 100 1 200 0;\n];\n%}\nmpc.gen =")
+    text = text.replace("90 30", "90 ...\n 30")
+    assert read_network(write("noted.m", text)).digest == read_network(write("small.m", MATPOWER)).digest

@@ -205,7 +205,10 @@ def test_step_up_data_moves_the_machine_and_leaves_the_network_as_it_was(network
         (raw_text(transformer=[]), "at bus 4 has no path to a swing bus"),
         (raw_text(generator=[generator(33, 2, "1")]), "swing bus 1 has no generator"),
         (raw_text(more_branch=[line(33, 2, 2)]), "joins a bus to itself"),
-        (raw_text().encode("utf-16"), "UTF-16"),
+        (raw_text().encode("utf-16-le"), "line 1: has a NUL character"),
+        (raw_text(more_bus=["5,'FIVE,230,1"]), "line 8: its quotes do not pair up"),
+        (raw_text(more_branch=["1,2,'2,0.01,0.1,0,'name',0"]), "line 20: its quotes do not pair up"),
+        (raw_text(more_bus=["5,'FIVE',0,230,1"]), "line 8: the bus type, 230, is not"),
         ("", "is empty"),
     ],
 )
@@ -235,3 +238,56 @@ def test_missing_strange_and_oversized_files(write, tmp_path):
         load_grid(write("case.sav", "x"))
     with pytest.raises(InputError, match="limit of 1 MB"):
         files.read_bytes(write("big.raw", "0" * (2**20 + 1)), limit_mb=1)
+
+
+@pytest.mark.parametrize("separator", [",", " , ", " "])
+@pytest.mark.parametrize("comment", ["", " / the town's bus, 'new'"])
+@pytest.mark.parametrize(
+    "name", ["MILLERS'    ", "MILLERS'", "10' WEIR", "O'HARE, IL", "'T ZAND", "THE 'OLD' ONE", "A,B/C", "O'HARE'S"]
+)
+def test_a_name_shifts_no_column(network, name, separator, comment):
+    grid = network(
+        more_bus=[separator.join(["5", f"'{name}'", "115", "1", "1", "1", "1", "0.97"]) + comment],
+        more_branch=[line(33, 3, 5)],
+    )
+    assert grid.buses.name[-1] == name.replace("'", "`").strip()
+    assert (grid.buses.base_kv[-1], abs(grid.buses.voltage[-1])) == approx((115, 0.97))
+
+
+def test_an_apostrophe_in_a_transformer_s_name_keeps_its_status(network):
+    first, *rest = transformer(33)
+    spare = first.replace("'T1'", "'T2'").replace("'name',1,1,1", "'MILLERS' 1/2',0,1,1,0,1,0,1,0,1,'    '")
+    assert network(more_transformer=[spare, *rest]).branches.online.tolist() == [True] * 5 + [False]
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-16"])
+def test_names_in_each_encoding(write, encoding):
+    assert read_network(write("case.raw", raw_text().replace("TWO", "SÜD").encode(encoding))).buses.name[1] == "SÜD"
+
+
+def test_a_section_ends_at_a_quoted_zero_and_the_file_not_at_a_name(write, network):
+    text = raw_text(vsc_dc_line=["'Q',0,0.7", "1,1,1,300", "2,2,1,-99"], switched_shunt=["3,0,0,1,1,1,0,100,'',50"])
+    grid = read_network(write("quoted.raw", text.replace("0 / END OF LOAD", "'0' / END OF LOAD")))
+    assert grid.digest == network(fixed_shunt=["3,'1',1,0,50"]).digest
+
+
+@pytest.mark.parametrize("version", [33, 34, 35])
+def test_what_is_off_at_a_missing_bus_is_left_out_and_named(network, version):
+    def at_bus_9(status):
+        first, *rest = transformer(version)
+        switch = {"system_switching_device": [f"3,9,'1',0.0001{',0' * 12},{status},1"]} if version >= 34 else {}
+        return switch | {
+            "more_load": [f"9,'1',{status},1,1,80,20"],
+            "fixed_shunt": [f"9,'1',{status},0,50"],
+            "more_generator": [generator(version, 9, "1", status=status)],
+            "more_branch": [line(version, 9, 3, status=status)],
+            "more_transformer": [first.replace("3,4,", "3,9,").replace("'name',1", f"'name',{status}"), *rest],
+            "switched_shunt": [f"9,{'1,' * (version == 35)}0,0,{status},1,1,0"],
+        }
+
+    grid = network(version, **at_bus_9(0))
+    assert grid.digest == network(version).digest
+    assert ["at bus 9: left out" in said for said in grid.approximations] == [True] * len(at_bus_9(0))
+    for section, records in at_bus_9(1).items():
+        with pytest.raises(InputError, match="names unknown bus 9"):
+            network(version, **{section: records})

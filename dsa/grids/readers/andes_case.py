@@ -1,10 +1,8 @@
 """ANDES's xlsx and json cases: one table per model, with named parameters on each device's own base."""
 
 import cmath
-import io
 import json
 import math
-import zipfile
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,7 +10,8 @@ from typing import Any
 
 from dsa.errors import InputError
 from dsa.grids.readers.case_file import Branch, Bus, CaseFile, Unit
-from dsa.grids.readers.files import MAX_CASE_MB, read_bytes, read_case_text
+from dsa.grids.readers.files import read_text
+from dsa.grids.readers.workbook import is_workbook, read_sheets, sheet_names
 
 Tables = dict[str, list["Entry"]]
 NETWORK_TABLES = ("Bus", "PQ", "PV", "Slack", "Shunt", "ShuntSw", "ShuntTD", "Line", "Jumper")
@@ -57,8 +56,12 @@ class Entry:
         return among[self.key(name)]
 
 
+def is_andes_workbook(path: Path) -> bool:
+    return is_workbook(path) and "Bus" in sheet_names(path)
+
+
 def read_tables(path: Path) -> Tables:
-    rows = _json_rows(path) if path.suffix.lower() == ".json" else _xlsx_rows(path)
+    rows = _xlsx_rows(path) if is_workbook(path) else _json_rows(path)
     tables: Tables = {}
     for entry in rows:
         if entry.cells:
@@ -70,7 +73,7 @@ def read_tables(path: Path) -> Tables:
 
 def _json_rows(path: Path) -> Iterator[Entry]:
     try:
-        document = json.loads(read_case_text(path))
+        document = json.loads(read_text(path))
     except (json.JSONDecodeError, RecursionError) as error:
         raise InputError(f"{path}: is not valid JSON: {error}") from None
     for model, rows in document.items() if isinstance(document, dict) else ():
@@ -80,20 +83,10 @@ def _json_rows(path: Path) -> Iterator[Entry]:
 
 
 def _xlsx_rows(path: Path) -> Iterator[Entry]:
-    import openpyxl
-
-    content = io.BytesIO(read_bytes(path))
-    try:
-        if sum(part.file_size for part in zipfile.ZipFile(content).infolist()) > MAX_CASE_MB * 2**20:
-            raise InputError(f"{path}: unpacks to more than the limit of {MAX_CASE_MB} MB")
-        book = openpyxl.load_workbook(content, read_only=True, data_only=True)
-    except (zipfile.BadZipFile, KeyError, OSError):
-        raise InputError(f"{path}: is not an xlsx workbook") from None
-    for sheet in book:
-        rows = sheet.iter_rows(values_only=True)
-        header = [str(name).strip() for name in next(rows, ())]
-        for n, row in enumerate(rows, 2):
-            yield Entry(sheet.title, f"{path}, sheet {sheet.title}, row {n}", dict(zip(header, row, strict=False)))
+    for model, rows in read_sheets(path).items():
+        for n, row in enumerate(rows[1:], 2):
+            cells = {str(name).strip(): value for name, value in zip(rows[0], row, strict=False)}
+            yield Entry(model, f"{path}, sheet {model}, row {n}", cells)
 
 
 class AndesNetwork:
@@ -111,6 +104,7 @@ class AndesNetwork:
         self.buses: dict[str, Bus] = {}
         self.lines: dict[str, Branch] = {}
         self.units: dict[str, Unit] = {}
+        self.loads = {row.key(): row for row in tables.get("PQ", [])}
         numbered = all(row.key().isdecimal() for row in tables["Bus"])
         for n, row in enumerate(tables["Bus"], 1):
             self._add_bus(row, int(row.key()) if numbered else n)

@@ -6,7 +6,7 @@ from pathlib import Path
 from dsa.devices.catalogue import folders, model_class
 from dsa.errors import InputError
 from dsa.grids.readers.andes_case import NETWORK_TABLES, AndesNetwork, Entry, read_tables
-from dsa.grids.readers.case_file import Branch, CaseFile, Record, Unit, some
+from dsa.grids.readers.case_file import Branch, CaseFile, Gap, Record, Unit, some
 from dsa.grids.readers.declarations import (
     PARENTS,
     REMOTE_BUSES,
@@ -95,8 +95,10 @@ def _part(whole: Unit, row: Entry) -> Unit:
 def _note_equipment(network: AndesNetwork, row: Entry) -> None:
     """A model that belongs to no unit: a load model, a motor, a relay or part of a DC network."""
     if row.online:
-        bus = network.buses.get(row.key("bus"))
-        network.case.note_unknown(row.model, (bus.number,) if bus else (), None)
+        load = network.loads.get(row.key("pq")) if "pq" in row.cells else None
+        bus = network.buses.get((load or row).key("bus"))
+        mw = load.online * load.number("p0") * network.case.base_mva if load else 0.0
+        network.case.gaps.append(Gap("unknown-models", row.model, (bus.number,) if bus else (), mw))
 
 
 def _add_record(network: AndesNetwork, row: Entry, unit: Unit) -> None:

@@ -32,6 +32,18 @@ class Bus:
     admittance_load: complex = 0j
 
 
+@dataclass(frozen=True)
+class Load:
+    """A load in service, as dynamic records name it. Its power is also counted in its bus's."""
+
+    bus: int
+    id: str
+    area: int
+    zone: int
+    owner: int
+    mw: float
+
+
 @dataclass(eq=False)
 class Branch:
     from_bus: int
@@ -102,6 +114,7 @@ class CaseFile:
     buses: dict[int, Bus] = field(default_factory=dict)
     branches: list[Branch] = field(default_factory=list)
     units: list[Unit] = field(default_factory=list)
+    loads: dict[int, list[Load]] = field(default_factory=dict)  # by bus
     gaps: list[Gap] = field(default_factory=list)
     has_dynamics: bool = False
 

@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 
 from dsa.devices.catalogue import folders, model_class
 from dsa.errors import InputError
 from dsa.grids.readers.case_file import Branch, CaseFile, Gap, Record, Unit
 from dsa.grids.readers.declarations import REMOTE_BUSES, UnsupportedOption, declaration, from_dyr
-from dsa.grids.readers.files import read_case_text
+from dsa.grids.readers.dyr_hosts import is_network_model, load_model_gap, load_scope
+from dsa.grids.readers.files import read_text
 from dsa.grids.readers.psse_text import label, number, split
 
 LINE_COLUMNS = ("line_from", "line_to", "line_circuit")
@@ -27,8 +29,12 @@ def read_dyr(path: Path, case: CaseFile) -> None:
         unit = units.get(f"{bus:.0f}:{unit_id}") if bus is not None else None
         buses = () if bus is None else (int(bus),)
         if model not in folders() or not hasattr(model_class(model), "dyr"):
-            # Listed even beside a unit that is off: the id may be that of a load or a relay.
-            case.note_unknown(_user_model(values) or model, buses, unit)
+            _require_one_record(values, place)
+            name = _user_model(values) or model
+            if scope := load_scope(values):
+                case.gaps.append(load_model_gap(case, name, scope, next(iter(buses), None), unit_id))
+            else:  # listed even beside a unit that is off, since the id may be that of something else
+                case.note_unknown(name, buses, None if is_network_model(model) else unit)
         elif unit is None:
             case.gaps.append(Gap("stray-records", model, buses))
         elif unit.online:
@@ -45,12 +51,12 @@ def read_dyr(path: Path, case: CaseFile) -> None:
 def _records(path: Path) -> Iterator[tuple[str, list[str]]]:
     values: list[str] = []
     place = ""
-    for line_number, text in enumerate(read_case_text(path).replace("\x1a", "").split("\n"), 1):
+    for line_number, text in enumerate(read_text(path).split("\n"), 1):
         if _COMMENT.match(text.lstrip()):
             continue
         if not values:
             place = f"{path}, line {line_number}"
-        more, ended = split(text.lstrip(", \t"))
+        more, ended = split(text.lstrip(", \t"), f"{path}, line {line_number}")
         values += more
         if ended and values:
             if len(values) < 2 or not re.fullmatch(r"[A-Z]\w*", label(values[1])):
@@ -69,6 +75,13 @@ def _as_library_record(values: list[str]) -> list[str]:
     if label(values[1]) == "USRMDL" and len(values) > 10 and (model := LIBRARY_MODELS.get(label(values[3]))):
         return [values[0], model, values[2], *values[10:]]  # six counts follow the name
     return [values[0], LIBRARY_MODELS.get(label(values[1]), values[1]), *values[2:]]
+
+
+def _require_one_record(values: list[str], place: str) -> None:
+    """An unknown model's values cannot be counted, so without its slash it would take the next record along."""
+    for bus, value in pairwise(values[3:]):
+        if bus.isdecimal() and label(value) in folders():
+            raise InputError(f"{place}: {label(values[1])} runs on into a {label(value)}; is a closing slash missing?")
 
 
 def _user_model(values: list[str]) -> str | None:

@@ -15,10 +15,13 @@ KINDS = {
     "unknown-models": "left out with the controls that need it; a unit left without a machine is a fixed injection",
     "missing-records": "run as a fixed injection",
     "stray-records": "left out, since the case has no such unit",
+    "unattached-controls": "left out, since the model that it works through is missing",
     "idle-units": "left off, as PSS/E does",
     "dc-lines": "run as a fixed injection at each end",
     "other-equipment": "run as a fixed injection",
 }
+# These change no result, so they are stated but need no leave.
+HARMLESS = {"off-at-missing-bus": "left out, since the case has no such bus"}
 NEEDS = {
     "SynGen": "a machine",
     "Exciter": "an exciter",
@@ -41,10 +44,11 @@ def allowed_kinds(approximate: Iterable[str] | bool) -> set[str]:
 
 
 def check_units(case: CaseFile, *, need_records: bool) -> None:
-    """Drop the controls that an unknown model leaves without a parent, and note the units that have no record."""
+    """Drop the controls that have no parent, and note them and the units that have no record."""
     incomplete = {gap.unit for gap in case.gaps if gap.unit}
     faults = []
     for unit in (unit for unit in case.units if unit.online):
+        mw = unit.power.real * case.base_mva
         by_group: dict[str, Record] = {}
         for record in unit.records:
             group = declaration(record.model).group
@@ -57,13 +61,17 @@ def check_units(case: CaseFile, *, need_records: bool) -> None:
         for group, (parent, _) in PARENTS.items():
             if group in by_group and parent not in by_group:
                 orphan = by_group.pop(group)
-                if unit not in incomplete:
+                if unit in incomplete:  # the parent may be the unknown model, whose stand-in covers this
+                    continue
+                if parent in SOURCES:
                     faults.append(f"{orphan.place}: {orphan.model} needs {NEEDS[parent]} at unit {case.name_of(unit)}")
+                else:
+                    model = f"{orphan.model} without {NEEDS[parent]}"
+                    case.gaps.append(Gap("unattached-controls", model, (case.bus_of(unit),), mw))
         unit.records = [by_group[group] for group in (*SOURCES, *PARENTS) if group in by_group]
         if not unit.records and (need_records or unit in incomplete):
             unit.records = [Record("FIXED", str(case.path))]
             if unit not in incomplete:
-                mw = unit.power.real * case.base_mva
                 case.gaps.append(Gap("missing-records", "online unit with no record", (case.bus_of(unit),), mw, unit))
     if faults:
         raise InputError("\n".join(faults[:20]) + (f"\nand {len(faults) - 20} more" if len(faults) > 20 else ""))
@@ -84,7 +92,8 @@ def refuse(case: CaseFile, allowed: set[str], first: str = "") -> None:
 
 def statements(case: CaseFile) -> tuple[str, ...]:
     """One sentence for each stand-in."""
-    return tuple(f"{line}: {KINDS[kind]}." for kind in KINDS for line in _summary(case.gaps, kind, max_buses=12))
+    done = KINDS | HARMLESS
+    return tuple(f"{line}: {done[kind]}." for kind in done for line in _summary(case.gaps, kind, max_buses=12))
 
 
 def _summary(gaps: list[Gap], kind: str, max_buses: int) -> list[str]:

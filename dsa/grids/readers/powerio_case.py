@@ -44,7 +44,7 @@ def to_case(path: Path, tables: Row) -> CaseFile:
     for row in tables["loads"]:
         if row["in_service"]:
             bus = case.buses[row["bus"]]
-            power, current, admittance = _drawn_mva(row, abs(bus.voltage))
+            power, current, admittance = drawn_mva(row, abs(bus.voltage))
             bus.load += (power + current + admittance) / base
             bus.current_load += current / base
             bus.admittance_load += admittance / base
@@ -56,7 +56,7 @@ def to_case(path: Path, tables: Row) -> CaseFile:
     return case
 
 
-def _drawn_mva(load: Row, v_pu: float) -> list[complex]:
+def drawn_mva(load: Row, v_pu: float) -> list[complex]:
     """By the parts of constant power, current and admittance."""
     if not (parts := load["voltage_model"]):
         return [complex(load["p"], load["q"]), 0j, 0j]

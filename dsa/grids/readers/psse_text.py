@@ -3,17 +3,26 @@
 import math
 import re
 
-# The first form is a name with an apostrophe in it, which PSS/E writes as it is.
-_PIECE = re.compile(r"""'[^',]*'[A-Za-z][^',]*'(?=\s*,)|'[^']*'|"[^"]*"|[,/]|[^\s,/]+""")
+from dsa.errors import InputError
+
+# PSS/E writes an apostrophe in a name as it is: 'MILLERS'    ', or '10' WEIR'. So a quote closes its name only if whole
+# values follow it, up to the next comma, comment or end of line.
+_WHOLE_VALUE = r"""'(?!\s*[,/])[^']*'|"[^"]*"|[^\s,/'"]+"""
+_COMMENT = r"/(?![^',]*'\s*,)"
+_NAME = rf"'.*?'(?=(?:\s+(?:{_WHOLE_VALUE}))*\s*(?:,|{_COMMENT}|$))"
+_PIECE = re.compile(rf"""{_NAME}|'[^']*'|"[^"]*"|[,/]|[^\s,/]+""")
+_SEVERAL_VALUES = re.compile(r",\s*'|'\s(.*\s)?'")  # inside what was taken for one name
 
 
-def split(line: str) -> tuple[list[str], bool]:
+def split(line: str, place: str) -> tuple[list[str], bool]:
     """The values of a line, quotes kept and "" where one is left out, and whether a slash ended them."""
     values: list[str] = []
     after_comma = True
     for piece in _PIECE.findall(line):
         if piece == "/":
             return values, True
+        if piece[0] in "'\"" and (not piece[1:].endswith(piece[0]) or _SEVERAL_VALUES.search(piece[1:-1])):
+            raise InputError(f"{place}: its quotes do not pair up; close each name, and take any apostrophe out of it")
         if piece != ",":
             values.append(piece)
         elif after_comma:

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from dsa.errors import InputError
-from dsa.grids.readers.case_file import Branch, CaseFile, Gap, Unit
-from dsa.grids.readers.powerio_case import Row, parse, phasor, to_case
+from dsa.grids.readers.case_file import Branch, CaseFile, Gap, Load, Unit
+from dsa.grids.readers.powerio_case import Row, drawn_mva, parse, phasor, to_case
 from dsa.grids.readers.raw_equipment import unmodelled_equipment
 from dsa.grids.readers.raw_sections import SWITCHES, Line, RawFile, read_sections
 
@@ -33,8 +33,10 @@ def read_raw(path: Path) -> CaseFile:
         case.branches.append(switch)
     for row, (line, *_) in zip(tables["transformers_3w"], [r for r in transformers if len(r) == 5], strict=True):
         _add_three_winding(case, row.get("value", row), line.text(3, "1"))
+    _name_loads(case, raw, tables)
     _complete_units(case, raw, tables)
     case.gaps += unmodelled_equipment(raw, tables)
+    case.gaps += [Gap("off-at-missing-bus", f"{name} out of service", (bus,)) for name, bus in raw.left_out]
     return case
 
 
@@ -72,6 +74,20 @@ def _add_three_winding(case: CaseFile, row: Row, circuit: str) -> None:
         tap = phasor(winding["tap"], winding["shift"])
         case.branches.append(Branch(winding["bus"], star.number, circuit, impedance, tap=tap, online=online))
     case.branches[-3].from_shunt = complex(row["mag_g"], row["mag_b"])
+
+
+def _name_loads(case: CaseFile, raw: RawFile, tables: Row) -> None:
+    """A load's area, zone and owner are by default those of its bus."""
+    bus_lines = {line.bus(0): line for (line,) in raw.records["BUS"]}
+    for row, (line,) in zip(tables["loads"], raw.records["LOAD"], strict=True):
+        if row["in_service"]:
+            bus = case.buses[row["bus"]]
+            area, zone, owner = (
+                int(line.number(own, bus_lines[bus.number].number(default, 1)))
+                for own, default in ((3, 4), (4, 5), (11, 6))
+            )
+            mw = sum(drawn_mva(row, abs(bus.voltage))).real
+            case.loads.setdefault(bus.number, []).append(Load(bus.number, line.text(1, "1"), area, zone, owner, mw))
 
 
 def _complete_units(case: CaseFile, raw: RawFile, tables: Row) -> None:

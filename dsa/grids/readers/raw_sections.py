@@ -4,12 +4,12 @@ powerio interprets the records, but it tells sections apart by the comments on t
 also accepts a file that is cut short, and names no line in its errors. So it is given the tidy copy made here.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 from dsa.errors import InputError
-from dsa.grids.readers.files import read_case_text
+from dsa.grids.readers.files import read_text
 from dsa.grids.readers.psse_text import label, number, split
 
 SWITCHES = "SYSTEM SWITCHING DEVICE"
@@ -22,6 +22,15 @@ SECTIONS = (
 # How many values at the start of a record are bus numbers.
 BUS_COLUMNS = {"LOAD": 1, "FIXED SHUNT": 1, "GENERATOR": 1, "BRANCH": 2, SWITCHES: 2, "TRANSFORMER": 3}
 BUS_COLUMNS |= {"SWITCHED SHUNT": 1, "INDUCTION MACHINE": 1}
+# Where a record has its status, in versions 32 and 33, in 34, and in 35.
+STATUS_COLUMNS = {
+    **dict.fromkeys(("LOAD", "FIXED SHUNT", "INDUCTION MACHINE"), (2, 2, 2)),
+    "GENERATOR": (14, 14, 15),
+    "BRANCH": (13, 23, 23),
+    SWITCHES: (16, 16, 16),
+    "TRANSFORMER": (11, 11, 11),
+    "SWITCHED SHUNT": (3, 3, 4),
+}
 FOR_POWERIO = {"BUS", *BUS_COLUMNS, "TWO-TERMINAL DC", "IMPEDANCE CORRECTION"} - {"INDUCTION MACHINE"}
 
 
@@ -48,6 +57,7 @@ class RawFile:
     base_mva: float
     frequency_hz: float
     records: dict[str, list[list[Line]]]
+    left_out: list[tuple[str, int]] = field(default_factory=list)  # section and missing bus of records that are off
 
     def tidy_text(self) -> str:
         lines = [f"0, {self.base_mva}, {self.version}, 0, 0, {self.frequency_hz}", "case", "case"]
@@ -62,19 +72,24 @@ class RawFile:
 
 
 def read_sections(path: Path) -> RawFile:
-    texts = [(n, t) for n, t in enumerate(read_case_text(path).split("\n"), 1) if not t.lstrip().startswith("@!")]
+    texts = [(n, t) for n, t in enumerate(read_text(path).split("\n"), 1) if not t.lstrip().startswith("@!")]
     while texts and not texts[0][1].strip():
         del texts[0]
     if len(texts) < 4:
         raise InputError(f"{path}: is too short to be a PSS/E RAW file")
-    header = Line(f"{path}, line {texts[0][0]}", split(texts[0][1])[0])
+    header = _line(path, *texts[0])
     version = _version(header)
     raw = RawFile(version, header.number(1, 100.0), header.number(5) or 60.0, {})
     if raw.base_mva <= 0 or raw.frequency_hz <= 0:
         raise InputError(f"{header.place}: the base MVA and the frequency must be positive")
     raw.records = {name: _records(name, lines) for name, lines in _cut(path, texts[3:], version).items()}
-    _check_buses(raw)
+    _check_connections(raw, _bus_numbers(raw))
     return raw
+
+
+def _line(path: Path, n: int, text: str) -> Line:
+    place = f"{path}, line {n}"
+    return Line(place, split(text, place)[0])
 
 
 def _cut(path: Path, texts: list[tuple[int, str]], version: int) -> dict[str, list[Line]]:
@@ -83,13 +98,14 @@ def _cut(path: Path, texts: list[tuple[int, str]], version: int) -> dict[str, li
     coming = list(sections)
     block: list[Line] = []
     for n, text in texts:
-        line = Line(f"{path}, line {n}", split(text)[0])
+        line = _line(path, n, text)
         if not line.values or (coming[0] == "BUS" and not block and _is_solver_setting(line)):
             continue
-        if line.text(0) == "Q":
+        has_data = any(number(value) is not None for value in line.values[1:])  # a DC line may be named Q or 0
+        if line.text(0) == "Q" and not has_data:
             sections[coming[0]] = block
             return sections
-        if line.values[0] != "0" or any(number(value) is not None for value in line.values[1:]):
+        if line.text(0) != "0" or has_data:
             block.append(line)
         elif block or coming[0] != "BUS":  # otherwise this ends the solver settings
             named = next((i for i, name in enumerate(coming) if f"END OF {name} DATA" in text.upper()), 0)
@@ -144,18 +160,32 @@ def _records(section: str, lines: list[Line]) -> list[list[Line]]:
     return records
 
 
-def _check_buses(raw: RawFile) -> None:
+def _bus_numbers(raw: RawFile) -> set[int]:
     known: set[int] = set()
     for (line,) in raw.records["BUS"]:
         if not line.text(0).isdecimal() or not 0 < line.bus(0) < 2**31:
             raise InputError(f"{line.place}: {line.values[0]!r} is not a bus number")
         if line.bus(0) in known:
             raise InputError(f"{line.place}: bus {line.bus(0)} is given twice")
+        if line.number(3, 1) not in (1, 2, 3, 4):
+            raise InputError(f"{line.place}: the bus type, {line.values[3]}, is not 1, 2, 3 or 4")
         known.add(line.bus(0))
-    for section, columns in BUS_COLUMNS.items():
-        for line, *_ in raw.records.get(section, []):
-            for column in range(columns):
-                bus = line.bus(column)
-                if bus not in known and (bus or column < 2):
-                    raise InputError(f"{line.place}: this {section.lower()} record names unknown bus {bus}")
-                line.values[column : column + 1] = [str(bus)]
+    return known
+
+
+def _check_connections(raw: RawFile, known: set[int]) -> None:
+    """A record that is off may name a bus that the case no longer has, and is then left out."""
+    for section in (name for name in BUS_COLUMNS if name in raw.records):
+        kept = []
+        for record in raw.records[section]:
+            line = record[0]
+            buses = [line.bus(column) for column in range(BUS_COLUMNS[section])]
+            unknown = [bus for column, bus in enumerate(buses) if bus not in known and (bus or column < 2)]
+            if not unknown:
+                line.values[: len(buses)] = map(str, buses)
+                kept.append(record)
+            elif line.number(STATUS_COLUMNS[section][max(raw.version - 33, 0)], 1) == 0:
+                raw.left_out.append((section.lower(), unknown[0]))
+            else:
+                raise InputError(f"{line.place}: this {section.lower()} record names unknown bus {unknown[0]}")
+        raw.records[section] = kept

@@ -10,7 +10,9 @@ import pyarrow as pa
 from dsa.errors import InputError
 from dsa.grids.load import read_network
 from dsa.grids.power_flow import solve_base
-from dsa.grids.readers.table import Row, column_name, read_table
+from dsa.grids.readers.andes_case import is_andes_workbook
+from dsa.grids.readers.sheets import TABLE_SUFFIXES
+from dsa.grids.readers.table import Row, column_name, read_table, require_one_decimal_mark
 from dsa.grids.steady import BUSES, KINDS, of_kinds, steady_state
 from dsa.learn.prefault.features import select, some
 from dsa.learn.prefault.networks import PrefaultDesign
@@ -23,12 +25,12 @@ MAX_VOLTAGE_PU = 1.5
 def read_points(path: Path, design: PrefaultDesign, approximate: Iterable[str] | bool = ()) -> pd.DataFrame:
     """Their features, indexed by their names. A case may leave out idle equipment, but a table needs every column."""
     is_parquet = path.suffix.lower() == ".parquet" or path.is_dir()
-    if not is_parquet and path.suffix.lower() not in (".csv", ".tsv", ".txt"):
+    if not is_parquet and _is_case(path):
         grid = read_network(path, approximate=approximate)
         table = steady_state(grid, [solve_base(grid)]).set_axis([path.stem])
         _require_its_grid(table, design, path)
         return table
-    table = _read_parquet(path) if is_parquet else _read_csv(path, design)
+    table = _read_parquet(path) if is_parquet else _read_table(path, design)
     _require_its_grid(table, design, path)
     if missing := [name for name in design.features if name not in table]:
         raise InputError(f"{path}: the model needs the column {some(missing)}")
@@ -41,6 +43,10 @@ def read_points(path: Path, design: PrefaultDesign, approximate: Iterable[str] |
         name, value = voltage.columns[column], voltage.iat[row, column]
         raise InputError(f"{path}: point {table.index[row]} has {name} = {value:g}, which is no voltage in per unit")
     return table
+
+
+def _is_case(path: Path) -> bool:
+    return path.suffix.lower() not in TABLE_SUFFIXES or is_andes_workbook(path)
 
 
 def _require_its_grid(table: pd.DataFrame, design: PrefaultDesign, path: Path) -> None:
@@ -62,8 +68,13 @@ def _read_parquet(path: Path) -> pd.DataFrame:
     return table.set_axis(list(map(str, names)))
 
 
-def _read_csv(path: Path, design: PrefaultDesign) -> pd.DataFrame:
-    rows = read_table(path, [column_name(design.features[0])], optional=None, limit_mb=MAX_TABLE_MB)
+def _read_table(path: Path, design: PrefaultDesign) -> pd.DataFrame:
+    needed = [column_name(name) for name in design.features]
+
+    def could_be_point(row: Row) -> bool:
+        return 2 * sum(map(row.has_number, needed)) >= len(needed)
+
+    rows = read_table(path, needed[:1], optional=None, could_be_data=could_be_point, limit_mb=MAX_TABLE_MB)
     known = {column_name(name): name for name in design.equipment_features}
     columns = dict.fromkeys(column for row in rows for column in row.cells)
     # The header has lost its punctuation, so equipment that the model does not know keeps its plain spelling.
@@ -71,20 +82,8 @@ def _read_csv(path: Path, design: PrefaultDesign) -> pd.DataFrame:
     features = {column: known.get(column, name) for column, name in unknown.items()}
     numbers = [Row(row.place, {features[c]: text for c, text in row.cells.items() if c in features}) for row in rows]
     values = {name: [row.number(name) for row in numbers] for name in features.values()}
-    _require_one_decimal_mark(numbers)
+    require_one_decimal_mark(numbers, values)
     return pd.DataFrame(values, _names(rows), dtype=float)
-
-
-def _require_one_decimal_mark(rows: Sequence[Row]) -> None:
-    """Beside 0.98, the flow 1,264 is over a thousand. Beside 0,98 it is 1.264."""
-
-    def first_with(mark: str) -> str | None:
-        return next((f"{r.place}: {c}, {text!r}" for r in rows for c, text in r.cells.items() if mark in text), None)
-
-    if (comma := first_with(",")) and first_with("."):
-        raise InputError(
-            f"{comma}, has a comma, and other numbers have a point: save them without thousands separators"
-        )
 
 
 def _names(rows: Sequence[Row]) -> list[str]:
