@@ -60,11 +60,18 @@ class Group:
             scope.initial.online[:, self.members],
         )
 
-    def evaluate(self, states: Any, voltages: list[Complexes], start: Start | None = None) -> tuple[Floats, Complexes]:
+    def evaluate(
+        self,
+        states: Any,
+        voltages: list[Complexes],
+        start: Start | None = None,
+        functions: dict[str, Any] | None = None,
+    ) -> tuple[Floats, Complexes]:
         """Rates [state, ..., unit] and injected currents [..., unit], in double precision."""
+        equations = self.program.function(functions) if functions else self.equations
         with np.errstate(all="ignore"):
             parts = [(voltage.real, voltage.imag) for voltage in voltages]
-            _, rates, (real, imaginary) = self.equations(states, (start or self.base).constants, parts)
+            _, rates, (real, imaginary) = equations(states, (start or self.base).constants, parts)
         *rates, current = np.broadcast_arrays(*rates, real + 1j * imaginary, *voltages, *states)[: len(rates) + 1]
         return np.reshape(rates, (len(rates), *current.shape)), current
 

@@ -12,10 +12,10 @@ from dsa.grids.grid import Grid, OperatingPoint
 from dsa.grids.power_flow import admittance_matrix
 from dsa.sim.batch.groups import Group, groups_of
 from dsa.sim.batch.initial import Points, families
+from dsa.sim.batch.slopes import jacobians
 
 DENSE_STATES = 1000  # up to here, finding every mode is quicker than searching
 SEARCH_UP_TO_RAD_S = 40.0
-JUMP_PER_S = 1e3  # slopes that differ by more than this straddle a jump
 
 
 def linearise(grid: Grid, point: OperatingPoint) -> "Linearisation":
@@ -28,7 +28,7 @@ class Linearisation:
 
     def __init__(self, grid: Grid, point: OperatingPoint, groups: list[Group]) -> None:
         self.states = sum(len(group) * group.layout.states for group in groups)
-        self.groups, self.blocks = groups, [_jacobians(group) for group in groups]
+        self.groups, self.blocks = groups, [jacobians(group) for group in groups]
         load = point.load.conj() / abs(point.voltage) ** 2
         y = admittance_matrix(grid, point.branch_online) + sparse.diags_array(load)
         network = sparse.kron(y.real, np.eye(2)) + sparse.kron(y.imag, [[0, -1], [1, 0]])
@@ -113,19 +113,3 @@ class Linearisation:
 def _factorised(matrix: Any) -> linalg.SuperLU:
     """The pattern is nearly symmetric, and ordering it as such halves the factors."""
     return linalg.splu(matrix, "MMD_AT_PLUS_A", diag_pivot_thresh=1e-3, relax=1, options={"SymmetricMode": True})
-
-
-def _jacobians(group: Group) -> Floats:
-    """[unit, rates and current, states and voltages], by differences to either side.
-
-    A state that rests on a limit has a jump on one side, which is no slope. There the other side is taken.
-    """
-    start, states, step = group.base, group.layout.states, 1e-6
-    inputs = states + 2 * len(start.voltages)
-    nudges = step * np.hstack([np.eye(inputs), -np.eye(inputs), np.zeros((inputs, 1))])[..., None]
-    voltages = [v + nudges[states + 2 * k] + 1j * nudges[states + 2 * k + 1] for k, v in enumerate(start.voltages)]
-    rates, current = group.evaluate([x + nudge for x, nudge in zip(start.states, nudges, strict=False)], voltages)
-    outputs = np.concatenate([rates, [current.real, current.imag]])
-    up, down = (outputs[:, :inputs] - outputs[:, -1:]) / step, (outputs[:, -1:] - outputs[:, inputs:-1]) / step
-    slopes = np.where(abs(up - down) > JUMP_PER_S, np.where(abs(up) < abs(down), up, down), (up + down) / 2)
-    return np.where(start.online, slopes, 0).transpose(2, 0, 1)
