@@ -8,9 +8,9 @@ from typing import Annotated, Literal
 import numpy as np
 from cyclopts import Parameter
 
+from dsa.analysis.points import SecurityRecipe, require_task, swept
 from dsa.data.claim import MANIFEST
 from dsa.data.dataset import Dataset
-from dsa.data.security import SecurityRecipe, require_task, swept
 from dsa.data.simulate import Recipe
 from dsa.errors import InputError
 from dsa.grids.domain import Domain, mix_of, read_domain
@@ -18,14 +18,14 @@ from dsa.grids.mix import Mix
 from dsa.grids.study import Study
 from dsa.learn.adapt import RESULT, Adaptation, AdaptPlan
 from dsa.learn.calibration import Risk
-from dsa.learn.model import Model, load_model
+from dsa.learn.model import Coverage, Model, load_model
 from dsa.learn.prefault.networks import PrefaultDesign
 from dsa.learn.retuning import Retuning
+from dsa.learn.transfer import stored_result
 from dsa.report.adapt import adapt_report
-from dsa.sim.engine import SimulationSettings
 from jobs.cli import run_script
-from jobs.learning import Learning, RiskOptions, figures_text, verdicts_text
-from jobs.options import Job, StudyOptions, lasting_folder
+from jobs.learning import Learning, RiskOptions, figures_text, meaning, verdicts_text
+from jobs.options import Job, StudyOptions, basis, lasting_folder
 from jobs.transfer import REPORT
 
 
@@ -59,8 +59,8 @@ def adapt(
     """
     old = load_model(lasting_folder(model))
     covered, design = old.card.coverage, old.card.design
-    settings = SimulationSettings(engine=engine, duration_s=covered.duration_s, angle_limit_deg=covered.angle_limit_deg)
-    study = _study(old, options.study(*grid, duration_s=covered.duration_s), read_domain(domain) if domain else None)
+    settings = covered.settings(engine)
+    study = _study(old, options.study(*grid), read_domain(domain) if domain else None)
     recipe = Recipe(study, job.seed, settings)
     if isinstance(design, PrefaultDesign):
         recipe = SecurityRecipe(swept(study), job.seed, settings, design.criteria)
@@ -71,10 +71,10 @@ def adapt(
         if not folder.exists(RESULT):
             with Learning().compute(job, folder) as compute:
                 work.run(compute)
-        result = folder.read_json(RESULT)
-        folder.write(REPORT, adapt_report(result).encode())
-    approximations = result["coverage"]["approximations"]
-    places = {"out": str(folder), "model": str(folder / "model"), "report": str(folder / REPORT)}
+        result = stored_result(folder)
+        report = folder.write_unless_edited(REPORT, adapt_report(result).encode())
+    facts = Coverage(**result["coverage"]).facts
+    places = {"out": str(folder), "model": str(folder / "model"), "report": str(folder / report)}
     lines = [
         f"Old model: {figures_text(result['old'])}",
         f"New model: {figures_text(result)}",
@@ -83,16 +83,18 @@ def adapt(
         f"{result['instances']:,} old samples, and stopped at the {result['stopped_at']}.",
         *["Fine-tuning did not help, so the old weights were kept, and calibrated afresh."]
         * result["kept_old_weights"],
-        *(f"Approximated: {line}" for line in approximations),
+        *meaning(design),
+        *basis(facts),
         f"Model: {places['model']}",
         f"Report: {places['report']}",
     ]
-    return job.result(result | places | {"approximations": approximations}, "\n".join(lines))
+    return job.result(result | places | facts, "\n".join(lines))
 
 
 def _study(old: Model, study: Study, domain: Domain | None) -> Study:
     """Whatever was not given is as the old model had it."""
     covered, design = old.card.coverage, old.card.design
+    study = replace(study, grids=[covered.with_loads(grid) for grid in study.grids])
     listed = design.listed if isinstance(design, PrefaultDesign) else covered.contingencies
     if listed and not study.contingencies:
         raise InputError(f"the model covers a list of {len(listed):,} contingencies: give it with --contingencies")

@@ -14,7 +14,8 @@ from dsa.online.channels import read_channels
 from dsa.online.records import read_record
 from dsa.online.snapshots import PointJudge
 from jobs.cli import run_script
-from jobs.options import GridOptions, Output, lasting_folder
+from jobs.learning import meaning
+from jobs.options import GridOptions, Output, basis, lasting_folder
 
 
 @Parameter(name="*", group="For a pre-fault model")
@@ -46,21 +47,24 @@ def assess(
     model
         A model's folder.
     file
-        Phasor measurements as COMTRADE (.cfg or .cff), CSV or Parquet. Or a power-flow case, or a table of points.
+        Phasor measurements as COMTRADE (.cfg or .cff), CSV, Excel or Parquet. Or a power-flow case, or a table of points.
     channels
         A CSV map from channels to buses and units. Columns named like v_pu:30 need none.
     """
     loaded = load_model(lasting_folder(model))
+    facts = loaded.card.coverage.facts
     if loaded.card.design.kind == "prefault":
-        result, lines = _points(loaded, simulating.judge()(loaded, file))
+        judge = simulating.judge()
+        result, lines = _points(loaded, judge(loaded, file))
+        result["criteria"] = loaded.card.design.criteria.model_dump()
+        facts = judge.facts(loaded)
     else:
         result = assess_record(loaded, read_record(file, read_channels(channels) if channels else None))
         lines = [f"Verdict: {_described(result)}"]
         for each in result["verdicts"]:
             lines.append(f"  Event at {each['time_s']:.3f} s, after {each['after_s']:.2f} s: {_described(each)}")
-    approximations = loaded.card.coverage.approximations
-    lines += [loaded.card.bound, *(f"Approximated: {line}" for line in approximations)]
-    return output.result(result | {"bound": loaded.card.bound, "approximations": approximations}, "\n".join(lines))
+    lines += [loaded.card.bound, *meaning(loaded.card.design), *basis(facts)]
+    return output.result(result | {"bound": loaded.card.bound, **facts}, "\n".join(lines))
 
 
 def _points(model: Model, reports: list[Report]) -> tuple[Report, list[str]]:
@@ -72,9 +76,9 @@ def _points(model: Model, reports: list[Report]) -> tuple[Report, list[str]]:
 
 
 def _described(report: Report) -> str:
-    notes = ["simulated" * report.get("simulated", False), report["reason"]]
+    notes = [report["reason"]]
     if report.get("simulated"):
-        notes.append(f"worst contingency {report['worst_contingency']}")
+        notes = ["simulated", report["where"], f"worst contingency {report['worst_contingency']}"]
     if named := report.get("generators_at_risk"):
         notes.append(f"generators at risk: {', '.join(named)}")
     return "; ".join(filter(None, [report["verdict"], *notes]))

@@ -2,11 +2,11 @@
 """`dsa check`."""
 
 from dataclasses import asdict
+from typing import Any
 
-from dsa.grids.bundled import NAMES
-from dsa.sim.check import UNDISTURBED_S, check_grid
+from dsa.analysis.check import UNDISTURBED_S, check_grid
 from jobs.cli import Refusal, run_script
-from jobs.options import GridOptions, Output
+from jobs.options import GridOptions, Output, basis
 
 
 def check(grid: str, /, *, options: GridOptions = GridOptions(), output: Output = Output()) -> str:
@@ -20,7 +20,7 @@ def check(grid: str, /, *, options: GridOptions = GridOptions(), output: Output 
         A bundled name or a case file.
     """
     (loaded,) = options.load(grid)
-    found = check_grid(loaded, stored_solution=grid not in NAMES)
+    found = check_grid(loaded)
     size = {
         "buses": int((loaded.buses.number >= 0).sum()),
         "branches": int(loaded.branches.online.sum()),
@@ -36,10 +36,11 @@ def check(grid: str, /, *, options: GridOptions = GridOptions(), output: Output 
             f"and voltages {found.voltage_drift_pu:.1g} pu",
             f"Least damping found: {found.least_damping_percent:.1f}%. Longest step: {1e3 * found.step_s:.3g} ms",
         ]
-    lines += [f"Approximated: {line}" for line in loaded.approximations]
+    facts: dict[str, Any] = {"load_model": loaded.load_model.model_dump(), "approximations": loaded.approximations}
+    lines += basis(facts)
     lines += [f"Warning: {line}" for line in found.warnings]
     lines.append(f"{len(found.problems)} problem(s), {len(found.warnings)} warning(s).")
-    facts = {"grid": loaded.name, **size, "frequency_hz": loaded.frequency_hz, "approximations": loaded.approximations}
+    facts |= {"grid": loaded.name, **size, "frequency_hz": loaded.frequency_hz}
     result = output.result(facts | asdict(found), "\n".join(lines))
     if found.problems:
         raise Refusal("\n  ".join([f"labels from {grid} could not be trusted:", *found.problems]), result)

@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """`dsa evaluate`."""
 
+from dsa.analysis.points import require_task
 from dsa.data.dataset import Dataset
-from dsa.data.security import require_task
 from dsa.errors import InputError
 from dsa.learn.defects import Defects
 from dsa.learn.examples import read_examples
@@ -10,7 +10,7 @@ from dsa.learn.metrics import evaluate as evaluate_model
 from dsa.learn.model import Coverage, load_model
 from jobs.cli import run_script
 from jobs.learning import DefectOptions, figures_text, verdicts_text
-from jobs.options import Output, lasting_folder
+from jobs.options import Output, basis, lasting_folder
 
 
 def evaluate(model: str, dataset: str, /, *, defects: DefectOptions = Defects(), output: Output = Output()) -> str:
@@ -33,15 +33,17 @@ def evaluate(model: str, dataset: str, /, *, defects: DefectOptions = Defects(),
     measured = coverage.recorded if coverage.recorded and defects.ideal else defects
     if measured != loaded.card.conditions:
         notes.append(f"These figures are for {measured}, and the model is calibrated for {loaded.card.conditions}.")
-    approximations = list(dict.fromkeys(loaded.card.coverage.approximations + coverage.approximations))
+    facts = coverage.facts
+    for kind in ("approximations", "warnings"):
+        facts[kind] = list(dict.fromkeys(loaded.card.coverage.facts[kind] + facts[kind]))
     lines = [
         figures_text(figures),
         verdicts_text(figures),
         *(f"Baseline, {name.replace('_', ' ')}: {figures_text(rule)}" for name, rule in figures["baselines"].items()),
         *notes,
-        *(f"Approximated: {line}" for line in approximations),
+        *basis(facts),
     ]
-    more = {"mix_digest": coverage.mix_digest, "notes": notes, "approximations": approximations}
+    more = {"mix_digest": coverage.mix_digest, "notes": notes, **facts}
     return output.result(figures | more, "\n".join(lines))
 
 

@@ -14,6 +14,7 @@ from dsa.learn.compute import Compute
 from dsa.learn.defects import Defects
 from dsa.learn.methods import DefaultMethod, Method, PaperMethod
 from dsa.learn.metrics import Figures
+from dsa.learn.model import Design
 from jobs.options import Count, Job
 from jobs.progress import progress_bar
 
@@ -48,6 +49,11 @@ class Learning:
         torch.set_num_threads(1)  # the networks are small, and the cores belong to Ray's workers
         with on_ray(folder, progress_bar, job.address, job.workers, self.train_workers) as compute:
             yield compute
+
+
+def meaning(design: Design) -> list[str]:
+    """What a pre-fault model's "stable" stands for."""
+    return [f"Secure means that {design.criteria}."] if design.kind == "prefault" else []
 
 
 def verdicts_text(figures: Figures) -> str:

@@ -2,27 +2,23 @@
 
 import json
 import os
-import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter, validators
 
+from dsa.analysis.criteria import PRESETS, Criteria
 from dsa.data.storage import Folder, default_storage
 from dsa.errors import InputError
-from dsa.grids.bundled import NAMES
-from dsa.grids.events import BusFault, LineFault
 from dsa.grids.grid import Grid, LoadModel
 from dsa.grids.lists import read_contingencies, read_pmus
 from dsa.grids.load import load_grid
-from dsa.grids.power_flow import solve_base
-from dsa.grids.stored import compare_with_stored
 from dsa.grids.study import Plan, Study
-from dsa.sim.engine import SimulationSettings
 
 Count = Annotated[int, Parameter(validator=validators.Number(gte=1))]
+WARNINGS_SHOWN = 10
 
 
 @Parameter(name="*")
@@ -68,15 +64,22 @@ class GridOptions:
     typical_dynamics: bool = False
     """Give a case that has no dynamics typical ones."""
     load_current: float | None = None
-    """The share of each load, 0 to 1, that holds its current."""
+    """The share of each load, 0 to 1, that holds its current. With no load option, P does and Q is an admittance."""
     load_power: float | None = None
     """The share of each load, 0 to 1, that holds its power. The rest is constant impedance."""
+    load_current_q: float | None = None
+    """As `--load-current`, for Q alone."""
+    load_power_q: float | None = None
+    """As `--load-power`, for Q alone."""
 
-    def load(self, *cases: str) -> list[Grid]:
+    def load(self, *cases: str, loads: LoadModel | None = None) -> list[Grid]:
+        """`loads` holds where no load option is given."""
         if not cases:
             raise InputError("name a grid: a bundled one, such as ieee39, or a file")
         if len(self.dyr) not in (0, 1, len(cases)):
             raise InputError(f"--dyr is given {len(self.dyr)} times for {len(cases)} cases: give one, or one for each")
+        shares = given(current=self.load_current, power=self.load_power)
+        shares |= given(current_q=self.load_current_q, power_q=self.load_power_q)
         dyrs = self.dyr if len(self.dyr) == len(cases) else (self.dyr or (None,)) * len(cases)
         return [
             load_grid(
@@ -84,7 +87,7 @@ class GridOptions:
                 dyr,
                 approximate=() if self.approximate is None else self.approximate or ("all",),
                 typical_dynamics=self.typical_dynamics,
-                load_model=LoadModel(current=self.load_current, power=self.load_power),
+                load_model=loads if loads and not shares else LoadModel(**shares),
             )
             for case, dyr in zip(cases, dyrs, strict=True)
         ]
@@ -98,27 +101,50 @@ class StudyOptions(GridOptions):
     pmus: Path | None = None
     """A list of the buses that are measured. By default, every generator bus."""
 
-    def study(
-        self, *cases: str, plan: Plan = Plan.SAMPLED, duration_s: float = SimulationSettings().duration_s
-    ) -> Study:
-        """For runs of `duration_s`. Warns of a file whose power flow does not reproduce."""
-        grids = self.load(*cases)
-        for case, grid in zip(cases, grids, strict=True):
-            warn_if_not_reproduced(case, grid)
+    def study(self, *cases: str, plan: Plan = Plan.SAMPLED, loads: LoadModel | None = None) -> Study:
+        grids = self.load(*cases, loads=loads)
         listed = read_contingencies(self.contingencies, grids[0]) if self.contingencies else ()
-        for name, events in listed:
-            last_s = max(event.start_s if isinstance(event, BusFault | LineFault) else event.time_s for event in events)
-            if last_s >= duration_s:  # it would be called stable without having happened
-                raise InputError(
-                    f"{self.contingencies}: {name} has an event at {last_s:g} s, and runs end at {duration_s:g} s"
-                )
         pmus = read_pmus(self.pmus, grids[0]) if self.pmus else None
         return Study(grids, contingencies=listed, pmus=pmus, plan=plan)
 
 
-def warn_if_not_reproduced(case: str, grid: Grid) -> None:
-    for finding in () if case in NAMES else compare_with_stored(grid, solve_base(grid)).findings:
-        print(f"{case}: {finding}", file=sys.stderr)
+@Parameter(name="*", group="What secure means")
+@dataclass(frozen=True, kw_only=True)
+class CriteriaOptions:
+    criteria: Literal["all", "angles"] | None = None
+    """By default all: angles, voltage, frequency, damping, lost supply, and a run that settles."""
+    min_voltage: float | None = None
+    """The least voltage, in per unit, to which every bus must recover. By default, 0.8."""
+    max_frequency_deviation: float | None = None
+    """The most that the mean frequency may move, in Hz. By default, 0.5."""
+    min_decay: float | None = None
+    """The least rate, per second, at which swings must die out. By default, 0."""
+    max_lost_load: float | None = None
+    """The most load, in MW, that may be cut off from the largest island. By default, 300."""
+    max_lost_generation: float | None = None
+    """The most generation, in MW, that may trip or be cut off. By default, 3000."""
+    max_lost_share: float | None = None
+    """The most that either loss may be, as a share of the grid's load. By default, 0.2."""
+
+    def chosen(self, default: Criteria = PRESETS["all"]) -> Criteria:
+        limits = given(**{name: limit for name, limit in vars(self).items() if name != "criteria"})
+        return Criteria(**(PRESETS[self.criteria] if self.criteria else default).model_dump() | limits)
+
+
+def given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def basis(facts: Mapping[str, Any]) -> list[str]:
+    """Lines on what a result rests on. `facts` is a recipe's, or a model's coverage."""
+    warnings, loads = facts.get("warnings", []), facts.get("load_model")
+    unshown = len(warnings) - WARNINGS_SHOWN
+    return [
+        *([f"Loads: {LoadModel(**loads)}"] if loads else []),
+        *(f"Approximated: {line}" for line in facts["approximations"]),
+        *(f"Warning: {line}" for line in warnings[:WARNINGS_SHOWN]),
+        *([f"Warning: and {unshown:,} more, which --json and `dsa check` list"] if unshown > 0 else []),
+    ]
 
 
 def lasting_folder(location: str) -> Folder:

@@ -16,13 +16,12 @@ from pydantic import Field
 from cluster import scaling
 from cluster.pool import SimulationPool
 from dsa.data.claim import claim
-from dsa.data.simulate import Recipe
+from dsa.data.simulate import Recipe, WindowRecipe
 from dsa.data.storage import Folder
 from dsa.grids.bundled import read_bundled
 from dsa.grids.study import Study, stream_seed
 from dsa.learn.bank import Bank, build_bank
 from dsa.learn.compute import Compute, read_costs
-from dsa.learn.disturbance import WINDOW_S
 from dsa.learn.examples import gather
 from dsa.learn.methods import Method
 from dsa.learn.routes import Routes, offline_costs
@@ -32,7 +31,7 @@ from dsa.settings import Settings
 from dsa.sim.engine import SimulationSettings
 from jobs.cli import run_script
 from jobs.learning import Learning
-from jobs.options import Job, StudyOptions, lasting_folder
+from jobs.options import Job, StudyOptions, basis, lasting_folder
 
 KIND, FORMAT_VERSION = "scaling study", 1
 CURVES = "curves.json"
@@ -81,7 +80,8 @@ def scaling_study(
         "bank": sources and str(sources.folder),
     }
     settings |= extent.model_dump() | plan.model_dump() | {"learning": method.model_dump()}
-    with claim(folder, KIND, FORMAT_VERSION, settings):
+    facts = Recipe(study, job.seed).facts
+    with claim(folder, KIND, FORMAT_VERSION, settings, **facts):
         with learning.compute(job, folder) as compute:
             work = _Measurements(folder, study, extent, job.seed)
             workers = job.workers or max(1, int(ray.cluster_resources().get("CPU", 0)))
@@ -92,7 +92,7 @@ def scaling_study(
         own = [row for row in measured["throughput"] if row["grid"] == study.grids[0].name]
         result: dict[str, Any] = {
             "grid": study.grids[0].name,
-            "approximations": Recipe(study, job.seed).approximations,
+            **facts,
             "seed": job.seed,
             "accuracy": extent.accuracy,
             "test_cases": plan.test_cases,
@@ -109,7 +109,7 @@ def scaling_study(
     lines = [f"Measured: {row['cases_per_s']:,.0f} cases a second with --workers {row['workers']}" for row in own]
     for row in result["projected"]:
         lines.append(f"Projected: {row['cases_per_s']:,.0f} on {row['cores']:,} cores, bound by {row['bound_by']}")
-    lines += [*advice(result), f"Report: {folder}/report.html"]
+    lines += [*advice(result), *basis(facts), f"Report: {folder}/report.html"]
     return job.result(result | {"out": str(folder)}, "\n".join(lines))
 
 
@@ -137,10 +137,8 @@ class _Measurements:
         case_cpu_s: dict[str, dict[str, float]] = {"batch": {}, "andes": {}}
         with SimulationPool(1) as pool:
             for engine, times in case_cpu_s.items():
-                for run, length in {"label": {}, "window": {"duration_s": WINDOW_S}}.items():
-                    recipe = Recipe(
-                        self.study, self.seed, SimulationSettings.model_validate({"engine": engine} | length)
-                    )
+                labelled = Recipe(self.study, self.seed, SimulationSettings.model_validate({"engine": engine}))
+                for run, recipe in {"label": labelled, "window": WindowRecipe.of(labelled)}.items():
                     cases = self.extent.andes_cases if engine == "andes" else recipe.batch_size
                     times[run] = self._kept(f"a {run} on {engine}", partial(scaling.case_cpu_s, pool, recipe, cases))
         return {"throughput": [row for rows in by_grid for row in rows], "limits": limits, "case_cpu_s": case_cpu_s}

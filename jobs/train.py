@@ -17,8 +17,8 @@ from dsa.learn.metrics import alarms, score
 from dsa.learn.model import is_model, load_model
 from dsa.learn.supervised import Training
 from jobs.cli import run_script
-from jobs.learning import DefectOptions, Learning, RiskOptions, figures_text
-from jobs.options import Count, Job, lasting_folder
+from jobs.learning import DefectOptions, Learning, RiskOptions, figures_text, meaning
+from jobs.options import Count, Job, basis, lasting_folder
 
 KIND, FORMAT_VERSION = "trained model", 1
 TrainingOptions = Annotated[Training, Parameter(name="*", group="Training")]
@@ -63,18 +63,19 @@ def train(
     model = load_model(folder)
     held_out = material.held_out(model)
     figures = score(held_out.unstable, alarms(model.logits(held_out.rows)))
-    approximations = model.card.coverage.approximations
+    covered = model.card.coverage.facts
     lines = [
         f"Held out: {figures_text(figures)}",
         model.card.bound,
-        *(f"Approximated: {line}" for line in approximations),
+        *meaning(model.card.design),
+        *basis(covered),
         f"Model: {folder}",
     ]
     facts = {
         "task": "pre-fault" if material.prefault else "post-fault",
         "trained_on": model.card.provenance["trained_on"],
     }
-    more = {"out": str(folder), "bound": model.card.bound, "approximations": approximations}
+    more = {"out": str(folder), "bound": model.card.bound, **covered}
     return job.result(figures | facts | more, "\n".join(lines))
 
 

@@ -6,19 +6,20 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
+from dsa.analysis.points import require_task
 from dsa.data.dataset import Dataset
-from dsa.data.security import require_task
 from dsa.data.simulate import Recipe
 from dsa.errors import InputError
 from dsa.learn.bank import Bank
 from dsa.learn.calibration import Risk
 from dsa.learn.defects import Defects
+from dsa.learn.model import Coverage
 from dsa.learn.transfer import RESULT, Transfer, TransferPlan, stored_result
 from dsa.report.transfer import transfer_report
 from dsa.sim.engine import SimulationSettings
 from jobs.cli import run_script
 from jobs.learning import DefectOptions, Learning, RiskOptions, figures_text, verdicts_text
-from jobs.options import Job, StudyOptions, lasting_folder
+from jobs.options import Job, StudyOptions, basis, lasting_folder
 
 REPORT = "report.html"
 
@@ -28,7 +29,7 @@ def transfer(
     bank: str | None = None,
     data: str | None = None,
     engine: Literal["batch", "andes"] = "batch",
-    duration: float = 5.0,
+    duration: float | None = None,
     angle_limit: float = 360.0,
     plan: Annotated[TransferPlan, Parameter(name="*")] = TransferPlan(),
     risk: RiskOptions = Risk(),
@@ -50,14 +51,12 @@ def transfer(
     engine
         The simulator of the target grid.
     duration
-        Seconds that a labelled case runs.
+        Seconds that a labelled case runs. By default, until its outcome is settled, and at most 20 s.
     angle_limit
         Degrees between two machines at which a case is unstable.
     """
     if data and (grid or options != StudyOptions()):
         raise InputError("--data takes the place of a grid and its options: give one or the other")
-    if duration < 1:
-        raise InputError(f"--duration {duration}: a label needs a run of at least 1 s")
     sources = Bank(lasting_folder(bank)) if bank else None
     method = learning.chosen(sources.method if sources else None)
     if sources and (method.name, method.design(1)) != (sources.method.name, sources.method.design(1)):
@@ -73,18 +72,18 @@ def transfer(
                 work.run(compute)
         result = stored_result(folder)
         report = folder.write_unless_edited(REPORT, transfer_report(result).encode())
-    approximations = result["coverage"]["approximations"]
+    facts = Coverage(**result["coverage"]).facts
     places = {"out": str(folder), "model": str(folder / "model"), "report": str(folder / report)}
     lines = [
         figures_text(result),
         f"Learnt from {result['labels']:,} labels, starting from the source {result['source']}.",
         verdicts_text(result),
-        *(f"Approximated: {line}" for line in approximations),
+        *basis(facts),
         f"Model: {places['model']}",
         f"Report: {places['report']}",
     ]
     del result["swings"]
-    return job.result(result | places | {"approximations": approximations}, "\n".join(lines))
+    return job.result(result | places | facts, "\n".join(lines))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,10 @@
+import json
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from jobs.cli import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
 settings.load_profile("seeded")
@@ -23,3 +26,16 @@ def s3():
 
     with s3_server() as server:
         yield server
+
+
+@pytest.fixture
+def dsa(tmp_path, monkeypatch, capsys):
+    """Runs a command, and gives its JSON. With `refused`, it must exit with 2, and gives the message."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(line, refused=False):
+        status, printed = main([*line.split(), "--json"]), capsys.readouterr()
+        assert status == 2 * refused, printed.err
+        return printed.err if refused else json.loads(printed.out)
+
+    return run

@@ -3,7 +3,7 @@
 import pickle
 import time
 from collections.abc import Callable, Generator, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -14,17 +14,21 @@ from dsa.data.shard import Shard
 from dsa.errors import InputError
 from dsa.grids.study import Study
 from dsa.sim.engine import Engine, SimulationSettings, open_engine
-from dsa.sim.results import CHANNELS, PMU_RATE_HZ, Results, Status
+from dsa.sim.events import EventTable, require_room
+from dsa.sim.findings import quick_findings
+from dsa.sim.results import BUSES, CHANNELS, COLUMNS, PMU_RATE_HZ, UNITS, Status
 
 SHARD_BYTES = 80e6
 MOST_CASES = 2048  # in a shard
 FEWEST_CASES = 32  # that keep the batch engine's lanes full
 ANDES_CASES = 4
 LARGEST_CASE_BYTES = 500e6
+USUAL_RUN_S = 6.0  # until it settles
 
 # What a case that never ran has in the columns that are not numbers.
-_BLANKS = {"status": Status.FAILED.value, "reason": "", "critical_machines": "", "islands": 0, "swings_growing": False}
-RESULT_COLUMNS = {f.name: _BLANKS.get(f.name, np.nan) for f in fields(Results) if f.name not in ("window", "traces")}
+_BLANKS = {"status": Status.FAILED.value, "islands": 0, "settled": False, "swings_growing": False}
+_BLANKS |= dict.fromkeys(("reason", "critical_machines", *BUSES, *UNITS), "")
+RESULT_COLUMNS = {name: _BLANKS.get(name, np.nan) for name in COLUMNS}
 
 T = TypeVar("T")
 OnProgress = Callable[[int, int], None]  # cases done, and cases in all
@@ -39,11 +43,18 @@ class Recipe:
     settings: SimulationSettings = field(default_factory=SimulationSettings)
 
     def __post_init__(self) -> None:
+        self._require_room()
         if self.case_bytes > LARGEST_CASE_BYTES:
             raise InputError(
                 f"each case would record {self.case_bytes / 1e6:,.0f} MB, and the limit is "
                 f"{LARGEST_CASE_BYTES / 1e6:.0f} MB. Shorten the window or the traced run."
             )
+
+    def _require_room(self) -> None:
+        study = self.study
+        EventTable(study.contingencies, study.grids[0]).require_room(self.settings)
+        if not study.contingencies:
+            require_room("the scenario mix", study.mix.clearing_time_s[1], self.settings)
 
     def __getstate__(self) -> bytes:
         # Ray would hand the arrays over read-only, for which Numba compiles every kernel a second time.
@@ -62,19 +73,27 @@ class Recipe:
         return list(dict.fromkeys(line for grid in self.study.grids for line in grid.approximations))
 
     @property
+    def warnings(self) -> list[str]:
+        """What is known against its grids. One that does not start at rest is refused."""
+        grids = self.study.grids
+        found = [(grid.name, line) for grid in grids for line in quick_findings(grid, self.settings.engine)]
+        return [f"{name}: {line}" if len(grids) > 1 else line for name, line in found]
+
+    @property
     def facts(self) -> dict[str, Any]:
         """What the manifest states about the simulation, and does not compare when a job resumes."""
-        return {"load_model": self.study.grids[0].load_model.model_dump(), "approximations": self.approximations}
+        load_model = self.study.grids[0].load_model.model_dump()
+        return {"load_model": load_model, "approximations": self.approximations, "warnings": self.warnings}
 
     @property
     def window_shape(self) -> tuple[int, int, int]:
-        return len(CHANNELS), round(self.settings.window_s * PMU_RATE_HZ) + 1, len(self.study.measured_numbers)
+        return len(CHANNELS), self.settings.window_frames, len(self.study.measured_numbers)
 
     @property
     def case_bytes(self) -> float:
         grid, settings = self.study.grids[0], self.settings
         traced = 2 * len(grid.generators.bus) + len(grid.buses.number) if settings.traces else 0
-        return float(4 * np.prod(self.window_shape) + 8 * traced * settings.duration_s * PMU_RATE_HZ)
+        return float(4 * np.prod(self.window_shape) + 8 * traced * settings.longest_s * PMU_RATE_HZ)
 
     @property
     def batch_size(self) -> int:
@@ -88,7 +107,9 @@ class Recipe:
         buses, settings = len(self.study.grids[0].buses.number), self.settings
         per_second = 0.2 + 2e-3 * buses if settings.engine == "andes" else 2e-5 + 6e-7 * buses
         finer = max(1, 1 / PMU_RATE_HZ / settings.max_step_s) if settings.max_step_s else 1
-        return per_second * settings.duration_s * finer + (1e-7 * self.case_bytes if settings.traces else 0)
+        return per_second * (settings.duration_s or USUAL_RUN_S) * finer + (
+            1e-7 * self.case_bytes if settings.traces else 0
+        )
 
     def run(self, simulator: "Simulator", case_ids: Ints | list[int], fatal: Mapping[int, str]) -> Shard:
         """What `Simulator.run` does. A subclass may make other rows of its ids."""
@@ -119,24 +140,36 @@ class Recipe:
         return Shard(_frame(draw.columns | columns), window, traces)
 
 
+class WindowRecipe(Recipe):
+    """Runs that end with their window, for what PMUs see of cases that have no label yet. None is `stable`."""
+
+    @classmethod
+    def of(cls, recipe: Recipe) -> "WindowRecipe":
+        settings = recipe.settings.model_copy(update={"duration_s": recipe.settings.window_s})
+        return cls(recipe.study, recipe.seed, settings)
+
+    def _require_room(self) -> None:
+        pass
+
+
 class Simulator:
     """Keeps the engines of the latest study's grids, since loading a grid takes far longer than a case."""
 
     def __init__(self) -> None:
-        self._loaded: tuple[str, ...] | None = None
-        self._engines: dict[int, Engine] = {}
+        self._engines: dict[tuple[str, str], Engine] = {}
 
     def run(self, recipe: Recipe, case_ids: Ints | list[int], fatal: Mapping[int, str] | None = None) -> Shard:
         """The cases, in the order given. Those in `fatal` are not run, and are `failed` for the reason there."""
         return recipe.run(self, case_ids, fatal or {})
 
     def engine(self, recipe: Recipe, position: int) -> Engine:
-        wanted = recipe.settings.engine, *(grid.digest for grid in recipe.study.grids)
-        if wanted != self._loaded:
-            self._loaded, self._engines = wanted, {}
-        if position not in self._engines:
-            self._engines[position] = open_engine(recipe.study.grids[position], recipe.settings.engine)
-        return self._engines[position]
+        name, grids = recipe.settings.engine, recipe.study.grids
+        wanted: list[tuple[str, str]] = [(name, grid.digest) for grid in grids]
+        engines = {key: engine for key, engine in self._engines.items() if key in wanted}
+        if wanted[position] not in engines:
+            engines[wanted[position]] = open_engine(grids[position], name)
+        self._engines = engines  # replaced and never changed, since threads may share it
+        return engines[wanted[position]]
 
 
 class Pool(Protocol):

@@ -17,7 +17,8 @@ class BusFault(NamedTuple):
 class LineFault(NamedTuple):
     """A fault `location` (0 to 1) of the way from the line's from bus. It ends early if the line trips.
 
-    The line's charging stays at its ends.
+    A line that tripped before the fault starts is closed onto it for as long as it lasts. The line's charging stays
+    at its ends.
     """
 
     branch: int

@@ -28,6 +28,11 @@ def branch_names(grid: Grid) -> list[str]:
     return [f"{names[a]}-{names[b]}:{circuit}" for a, b, circuit in zip(low, high, branches.circuit, strict=True)]
 
 
+def require_buses(grid: Grid, positions: Ints) -> None:
+    if len(unknown := np.setdiff1d(positions, np.arange(len(grid.buses.number)))):
+        raise InputError(f"{grid.name} has no bus at position {unknown[0]}")
+
+
 def require_one_grid(grids: Sequence[Grid]) -> None:
     """Refuse cases that are not of the first one's grid."""
     first = grids[0]

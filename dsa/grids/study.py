@@ -20,7 +20,7 @@ from dsa.grids.grid import Grid, OperatingPoint
 from dsa.grids.mix import Mix
 from dsa.grids.points import Kept, PointSampler
 from dsa.grids.scenarios import ScenarioTable
-from dsa.grids.seasons import Translation, require_one_grid
+from dsa.grids.seasons import Translation, require_buses, require_one_grid
 
 MAX_CASES = 100_000_000
 
@@ -29,6 +29,12 @@ class Plan(StrEnum):
     SAMPLED = "sampled"  # sampled operating points, each with sampled faults or with draws from the list
     LISTED = "listed"  # every listed contingency at each grid's base point
     SWEEP = "sweep"  # sampled operating points, each against every listed contingency
+
+    @classmethod
+    def _missing_(cls, value: object) -> "Plan":
+        if (name := str(value).upper()) not in cls.__members__:
+            raise InputError(f"there is no plan named {value!r}: they are {', '.join(cls.__members__)}")
+        return cls[name]
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +66,12 @@ class Study:
     plan: Plan = Plan.SAMPLED
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "plan", Plan(self.plan))
         require_one_grid(self.grids)
+        if len({grid.load_model.model_dump_json() for grid in self.grids}) > 1:
+            raise InputError(f"{self.grids[0].name}: the cases of one study need the same load model.")
+        if self.pmus is not None:
+            require_buses(self.grids[0], self.pmus)
         if self.plan != Plan.SAMPLED and not self.contingencies:
             raise InputError(f"{self.grids[0].name}: this study needs a list with at least one contingency.")
         _ = self.lists, self.measured  # what a season lacks is refused now, not on a worker

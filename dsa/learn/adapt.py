@@ -12,18 +12,19 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
+from dsa.analysis.criteria import Criteria
+from dsa.analysis.points import SecurityRecipe
 from dsa.arrays import Ints
 from dsa.data.claim import claim
 from dsa.data.dataset import Dataset
-from dsa.data.security import SecurityRecipe
-from dsa.data.simulate import Recipe
+from dsa.data.provenance import study_inputs
+from dsa.data.simulate import Recipe, WindowRecipe
 from dsa.data.storage import Folder
 from dsa.grids.domain import mix_of
 from dsa.grids.study import stream_seed
 from dsa.learn.active import Campaign
 from dsa.learn.calibration import Risk
 from dsa.learn.compute import Compute, read_costs
-from dsa.learn.disturbance import WINDOW_S
 from dsa.learn.examples import Examples, gather, read_examples, stored_examples
 from dsa.learn.metrics import Figures, alarms, evaluate, score
 from dsa.learn.model import Card, Coverage, Model, load_model
@@ -74,7 +75,10 @@ class Adaptation:
         chosen = {name: getattr(self, name).model_dump() for name in ("retuning", "plan", "risk")}
         source = self.source and self.source.manifest["settings"]
         settings = {"model": self.old.digest, "target": self._target, "source": source, "seed": self.recipe.seed}
-        with claim(self.folder, KIND, FORMAT_VERSION, settings | chosen):
+        finished, inputs = partial(self.folder.exists, RESULT), study_inputs(self.recipe.study)
+        with claim(
+            self.folder, KIND, FORMAT_VERSION, settings | chosen, finished=finished, inputs=inputs, **self.recipe.facts
+        ):
             yield
 
     def run(self, compute: Compute) -> Figures:
@@ -131,7 +135,7 @@ class Adaptation:
         return (
             manifest["mix"] is not None
             and then["study"] == replace(self.recipe.study, mix=mix_of(manifest["mix"])).digest
-            and then.get("security") == self.recipe.extra_settings.get("security")
+            and _criteria(then) == _criteria(self.recipe.extra_settings)
             and all(then["simulation"][name] == getattr(settings, name) for name in ("angle_limit_deg", "duration_s"))
         )
 
@@ -162,7 +166,7 @@ class Adaptation:
             design = design.model_copy(update=conditions(table, recipe.extra_settings))
             features = self._inputs(table)
         else:
-            short = replace(recipe, settings=recipe.settings.model_copy(update={"duration_s": WINDOW_S}))
+            short = WindowRecipe.of(recipe)
             with compute.stage(self.folder, "Simulating unlabelled windows", len(ids)) as on_progress:
                 windows = self._gatherer("candidates", short)(compute.pool, ids, on_progress=on_progress)
             features = windows.features
@@ -215,6 +219,10 @@ def campaign_for(folder: Folder, retuner: Retuner, candidates: Examples, label: 
     candidates = candidates.encoded(retuner.start.network.encode)
     first = candidates.case_ids[retuner.first_queries(candidates.features)]
     return Campaign(folder, candidates, first, label, retuner, plan.budget, plan.batch, plan.strategy, seed)
+
+
+def _criteria(settings: Figures) -> Criteria | None:
+    return Criteria(**settings["security"]) if "security" in settings else None
 
 
 def _reaches(target: float, validation: Examples, model: Model) -> bool:

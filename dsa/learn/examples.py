@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dsa.analysis.points import SIMULATIONS
 from dsa.arrays import Flags, Floats, Ints
 from dsa.data.dataset import Dataset, shard_name, shards_in
-from dsa.data.security import SECURE
 from dsa.data.shard import Shard
 from dsa.data.simulate import OnProgress, Pool, Recipe
 from dsa.data.storage import Folder
@@ -107,7 +107,7 @@ def joined(parts: Iterable[Examples]) -> Examples:
 
 
 def from_shard(inputs: Inputs, shard: Shard, defects: Defects = IDEAL) -> Examples:
-    if SECURE in shard.rows:
+    if SIMULATIONS in shard.rows:
         return Examples(outcomes(shard.rows), inputs(shard.rows))
     measured = defects.windows(shard.window)
     features = inputs(measured)

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dsa.analysis.points import SECURE, holds_points
 from dsa.arrays import Floats
 from dsa.data.dataset import Dataset
-from dsa.data.security import SECURE, holds_points
 from dsa.data.storage import Folder
 from dsa.errors import InputError
 from dsa.grids.steady import of_kinds

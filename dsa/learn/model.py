@@ -5,18 +5,20 @@ from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
 from importlib.metadata import version
 from os import PathLike
-from typing import Annotated, Any, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import numpy as np
 import safetensors.torch
 import torch
 from pydantic import Field, ValidationError
 
+from dsa.analysis.criteria import Criteria
 from dsa.arrays import Flags, Floats, Texts
 from dsa.data.dataset import Dataset
 from dsa.data.simulate import Recipe
 from dsa.data.storage import Folder
 from dsa.errors import InputError
+from dsa.grids.grid import Grid, LoadModel
 from dsa.learn.blind_spots import UNSTABLE_CASES, BlindSpots
 from dsa.learn.calibration import Calibration, Risk, independent
 from dsa.learn.defects import Defects
@@ -28,6 +30,7 @@ from dsa.learn.paper_networks import PaperDesign
 from dsa.learn.prefault.networks import PrefaultDesign
 from dsa.learn.spool import Rows
 from dsa.settings import Settings
+from dsa.sim.settings import SimulationSettings
 
 FORMAT_VERSION = 1  # raise it when features or a network change meaning
 CARD, WEIGHTS = "model.json", "weights.safetensors"
@@ -78,8 +81,10 @@ class Coverage(Settings):
     mix: dict[str, Any] | None
     mix_digest: str | None
     angle_limit_deg: float
-    duration_s: float
+    duration_s: float | None  # None where runs lasted until they settled
     approximations: list[str]
+    warnings: list[str] = Field(default_factory=list)  # about the grids' data
+    load_model: LoadModel | None = None  # None for recorded events, and in a model of format 1
     generators: dict[int, list[str]] = Field(default_factory=dict)  # `BUS:ID` of the units at each measured bus
     recorded: Defects | None = None  # the worst defects of its cases, if those were recordings
 
@@ -87,6 +92,21 @@ class Coverage(Settings):
     def distribution(self) -> dict[str, Any]:
         """The mix, but for how many cases share an operating point, which makes no case likelier."""
         return {name: value for name, value in (self.mix or {}).items() if name != "cases_per_point"}
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        """As `Recipe.facts`."""
+        return self.model_dump(include={"load_model", "approximations", "warnings"})
+
+    def settings(self, engine: Literal["batch", "andes"] = "batch") -> SimulationSettings:
+        """Those that its cases were labelled with."""
+        return SimulationSettings(engine=engine, duration_s=self.duration_s, angle_limit_deg=self.angle_limit_deg)
+
+    def with_loads(self, grid: Grid) -> Grid:
+        """The grid with this load model, unless it was given one of its own. Format 1 had impedances by default."""
+        if grid.load_model.model_fields_set:
+            return grid
+        return replace(grid, load_model=self.load_model or LoadModel(current=0))
 
     @classmethod
     def of_recipe(cls, recipe: Recipe) -> Self:
@@ -105,8 +125,8 @@ class Coverage(Settings):
             mix_digest=study.mix.digest,
             angle_limit_deg=recipe.settings.angle_limit_deg,
             duration_s=recipe.settings.duration_s,
-            approximations=recipe.approximations,
             generators=generators,
+            **recipe.facts,
         )
 
     @classmethod
@@ -123,6 +143,8 @@ class Coverage(Settings):
             angle_limit_deg=settings["simulation"]["angle_limit_deg"],
             duration_s=settings["simulation"]["duration_s"],
             approximations=manifest["approximations"],
+            warnings=manifest.get("warnings", []),
+            load_model=manifest.get("load_model"),
             recorded=manifest.get("recorded"),
         )
 
@@ -158,6 +180,12 @@ class Card(Settings):
             "The dataset's scenario mix is not the model's.": ours.distribution != theirs.distribution,
             "The dataset was labelled with another angle limit or duration than the model's.": (
                 (ours.angle_limit_deg, ours.duration_s) != (theirs.angle_limit_deg, theirs.duration_s)
+            ),
+            "The dataset was simulated with another load model than the model's.": (
+                ours.load_model and theirs.load_model and ours.load_model != theirs.load_model
+            ),
+            "The dataset was labelled by other criteria than the model's.": (
+                isinstance(self.design, PrefaultDesign) and self.design.criteria != Criteria(**settings["security"])
             ),
             "The model learnt from operating points of this dataset, so these figures flatter it.": all(
                 key in learnt_from and learnt_from[key] == settings.get(key) for key in ("grids", "seed")

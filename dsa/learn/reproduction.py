@@ -142,7 +142,7 @@ class Reproduction:
         return self.settings | {
             "grid": self.study.grids[0].name,
             "mix_digest": self.study.mix.digest,
-            "approximations": Recipe(self.study, self.seed).approximations,
+            **Recipe(self.study, self.seed).facts,
             "sources": sources,
             "target_rmse": steps["autoencoder labels"],
             "from_scratch": {"labels": steps["scratch labels"], "large": direct},

@@ -8,8 +8,8 @@ from pydantic import Field
 from sklearn.neighbors import NearestNeighbors
 from torch import nn
 
+from dsa.analysis.points import MARGIN
 from dsa.arrays import Floats, Ints
-from dsa.data.security import MARGIN
 from dsa.learn.examples import Examples, joined
 from dsa.learn.losses import StabilityLoss
 from dsa.learn.model import Card, Model

@@ -14,7 +14,7 @@ from pydantic import Field
 from dsa.data.claim import claim
 from dsa.data.dataset import Dataset
 from dsa.data.provenance import study_inputs
-from dsa.data.simulate import Recipe
+from dsa.data.simulate import Recipe, WindowRecipe
 from dsa.data.storage import Folder
 from dsa.errors import InputError
 from dsa.grids.study import stream_seed
@@ -23,7 +23,6 @@ from dsa.learn.bank import POOLED, Bank, Source, build_bank
 from dsa.learn.calibration import Risk, independent
 from dsa.learn.compute import Compute, read_costs
 from dsa.learn.defects import Defects
-from dsa.learn.disturbance import WINDOW_S
 from dsa.learn.examples import Examples, Inputs, gather, read_examples
 from dsa.learn.methods import DefaultMethod, Method
 from dsa.learn.metrics import Figures, alarms, evaluate, score
@@ -92,7 +91,9 @@ class Transfer:
         }
         inputs = study_inputs(target.study) if isinstance(target, Recipe) else target.manifest.get("inputs")
         finished = partial(self.folder.exists, RESULT)
-        with claim(self.folder, KIND, FORMAT_VERSION, settings, finished=finished, inputs=inputs):
+        with claim(
+            self.folder, KIND, FORMAT_VERSION, settings, finished=finished, inputs=inputs, **self.coverage.facts
+        ):
             yield
 
     def run(self, compute: Compute) -> Figures:
@@ -127,11 +128,10 @@ class Transfer:
     def _inputs(self) -> Inputs:
         return self.method.design(self._pmus).inputs
 
-    def _gatherer(self, name: str, stream: str, **changes: float) -> Callable[..., Examples]:
+    def _gatherer(self, name: str, stream: str, labelled: bool = True) -> Callable[..., Examples]:
         assert isinstance(self.target, Recipe)
-        recipe = Recipe(
-            self.target.study, stream_seed(self.seed, stream), self.target.settings.model_copy(update=changes)
-        )
+        recipe = Recipe(self.target.study, stream_seed(self.seed, stream), self.target.settings)
+        recipe = recipe if labelled else WindowRecipe.of(recipe)
         return partial(gather, recipe=recipe, inputs=self._inputs, defects=self.defects, folder=self.folder / name)
 
     def _cases(self, compute: Compute) -> tuple[Examples, Examples, Examples]:
@@ -188,7 +188,7 @@ class Transfer:
         plan, first = self.plan, drawn[: self.plan.first_batch]
         count = max(plan.candidates, plan.budget)
         with compute.stage(self.folder, "Simulating unlabelled windows", count) as on_progress:
-            windows = self._gatherer("candidates", "learning", duration_s=WINDOW_S)
+            windows = self._gatherer("candidates", "learning", labelled=False)
             candidates = windows(compute.pool, np.arange(count), on_progress=on_progress)
         blank = self.method.blank(self._pmus, first, self.seed)
         with compute.stage(self.folder, "Choosing a source"):

@@ -18,6 +18,7 @@ from dsa.online.records import Record
 LEVELS = [Verdict.STABLE, Verdict.UNCERTAIN, Verdict.UNSTABLE]
 NOISE_FRAMES = 60  # noise is measured on this many, once a second
 STRAYS = 3  # this many frames in a row, far from the expected time, mean that the clock has jumped
+LEAST_EVENT_S = 5.0  # for a model whose runs had no fixed length
 QUIET_S = 1.0  # an event ends once it has lasted the model's horizon and been quiet for this long
 
 Report = dict[str, Any]  # one JSON line
@@ -150,7 +151,7 @@ class Assessor:
             )
             reports += self._raise(event, Finding(verdict, sign.reason, generators_at_risk=named))
         quiet_s, lasted_s = ((number - since) / self.rate_hz for since in (event.disturbed, event.restarted))
-        if event.judged and quiet_s >= QUIET_S and lasted_s >= self.model.card.coverage.duration_s:
+        if event.judged and quiet_s >= QUIET_S and lasted_s >= (self.model.card.coverage.duration_s or LEAST_EVENT_S):
             reports.append(self._close(event, "the grid is quiet"))
         return reports
 

@@ -12,13 +12,14 @@ from typing import Any, NoReturn
 from dsa.errors import InputError
 from dsa.grids.grid import Grid
 from dsa.learn.model import Model, Verdict
-from dsa.learn.prefault.assess import assess_points
+from dsa.learn.prefault.assess import as_modelled, assess_points
 from dsa.learn.prefault.networks import PrefaultDesign
 from dsa.learn.prefault.tables import read_points
 from dsa.online.assessor import Report
 from dsa.online.board import RECENT, Board
+from dsa.sim.findings import quick_findings
 
-SUFFIXES = (".raw", ".m", ".xlsx", ".json", ".csv", ".parquet")
+SUFFIXES = (".raw", ".m", ".xlsx", ".json", ".csv", ".tsv", ".txt", ".parquet")
 POLL_S = 0.5  # a file is complete once it has not changed for this long
 
 Stamp = tuple[int, int]  # when a file was changed, and its size
@@ -39,6 +40,18 @@ class PointJudge:
             for report in assess_points(model, table, self.grid, self.contingencies)
         ]
 
+    def facts(self, model: Model) -> dict[str, Any]:
+        """The model's own, and what is known against the grid that is simulated."""
+        facts = model.card.coverage.facts
+        if self.grid:
+            grid = as_modelled(model, self.grid)
+            for kind, lines in {
+                "approximations": grid.approximations,
+                "warnings": quick_findings(grid, "batch"),
+            }.items():
+                facts[kind] = list(dict.fromkeys([*facts[kind], *lines]))
+        return facts
+
 
 def pre_fault_design(model: Model) -> PrefaultDesign:
     if not isinstance(model.card.design, PrefaultDesign):
@@ -48,13 +61,14 @@ def pre_fault_design(model: Model) -> PrefaultDesign:
 
 class SnapshotWatch:
     def __init__(self, board: Board, folder: Path, judge: PointJudge, stale_s: float) -> None:
-        pre_fault_design(board.model)
         if not folder.is_dir():
             raise InputError(f"--snapshots {folder}: is not a folder")
         self._board, self._folder, self._judge, self._stale_s = board, folder, judge, stale_s
+        self.take(board.model)
 
     def take(self, model: Model) -> None:
         pre_fault_design(model)
+        self._board.notice("grid", " ".join(f"Warning: {line}." for line in self._judge.facts(model)["warnings"][:5]))
 
     def status(self) -> dict[str, Any]:
         return {"source": str(self._folder), "stations": []}

@@ -5,6 +5,9 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from dsa.grids.grid import LoadModel
+from dsa.sim.settings import run_length
+
 NOT_MEASURED = "–"
 
 
@@ -17,6 +20,10 @@ def number(value: float | None, decimals: int = 0, unit: str = "") -> str:
     return NOT_MEASURED if value is None else f"{value:,.{decimals}f}{unit}"
 
 
+def _loads(stored: dict[str, float] | None) -> str:
+    return str(LoadModel(**stored)) if stored else "not recorded"
+
+
 @cache
 def _environment() -> Environment:
     environment = Environment(
@@ -27,4 +34,5 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters |= {"number": number, "percent": lambda value: number(value, 2, "%")}
+    environment.filters |= {"run_length": run_length, "loads": _loads}
     return environment

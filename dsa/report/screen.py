@@ -7,10 +7,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from dsa.data.screening import RESOLUTION_MS, Criteria, cleared_after
+from dsa.analysis.criteria import Criteria
+from dsa.analysis.screening import RESOLUTION_MS, cleared_after
+from dsa.data.simulate import Recipe
 from dsa.grids.events import Case, Contingency
 from dsa.grids.grid import Grid
 from dsa.grids.power_flow import solve_base
+from dsa.grids.study import Study
 from dsa.report.page import render
 from dsa.report.plots import BLUE, RED, plot
 from dsa.sim.engine import SimulationSettings, open_engine
@@ -25,6 +28,7 @@ def screen_report(
     ranked: pd.DataFrame,
     criteria: Criteria,
     settings: SimulationSettings,
+    longest_s: float,
 ) -> str:
     by_name = {contingency.name: contingency for contingency in contingencies}
     worst = ranked[ranked.cct_s.notna() | (ranked.status != "stable")].head(WORST_SHOWN)
@@ -37,7 +41,9 @@ def screen_report(
         traces = dict(zip(labels, results.traces or [], strict=True))
         curves.append((name, plot(partial(_swings, name, traces, settings.angle_limit_deg))))
     rows = ranked.astype(object).where(ranked.notna(), None).to_dict("records")
-    return render("screen.html", grid=grid, rows=rows, curves=curves, criteria=criteria, settings=settings)
+    facts = Recipe(Study([grid], contingencies=contingencies), 0, settings).facts
+    study = {"grid": grid, "criteria": criteria, "settings": settings, "longest_s": longest_s, "facts": facts}
+    return render("screen.html", rows=rows, curves=curves, **study)
 
 
 def _swings(title: str, traces: Mapping[str, pd.DataFrame], limit_deg: float, axes: Axes) -> None:

@@ -1,8 +1,9 @@
 """What an engine returns for a batch of cases."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from enum import StrEnum
 
+import numpy as np
 import pandas as pd
 
 from dsa.arrays import Flags, Floats, Ints, Texts
@@ -23,19 +24,56 @@ class Results:
 
     status: Texts  # Status values
     reason: Texts  # why a case failed; otherwise empty
+    run_s: Floats  # how long the run lasted
+    settled: Flags  # by then the machines had separated, or the grid was coming to rest
     max_angle_deg: Floats
     separation_s: Floats  # when the angle limit was first reached
     critical_machines: Texts  # of an unstable case, those that broke away, as BUS:ID with spaces between
     islands: Ints  # parts of the network that hold a synchronous machine at the end
+    load_mw: Floats  # before the events
     lost_generation_mw: Floats  # tripped, or cut off from the largest island
+    lost_unit: Texts  # the largest of those
     lost_load_mw: Floats
+    lost_load_bus: Texts  # likewise
     recovered_voltage_pu: Floats  # the lowest of any bus of the largest island, once `recovery_s` has passed
+    lowest_voltage_bus: Texts
     frequency_deviation_hz: Floats  # the largest, with its sign, of the largest island's centre of inertia
-    swing_decay_per_s: Floats  # the rate at which swings were dying out late in the run; negative if growing
+    frequency_machine: Texts  # the one farthest off nominal at that moment
+    swing_decay_per_s: Floats  # late in the run; negative if swings were growing, and infinite if they had died out
     swings_growing: Flags
+    swinging_machine: Texts  # the one that swung hardest then
     # float32 [case, channel, sample, PMU], at PMU_RATE_HZ. Sample 0 is the state just before t = 0, and a sample at
     # an event's instant is taken just before it. Angles are unwrapped in time, in the synchronous frame; frequency
     # is their backward difference.
     window: Floats
     # With `traces`: time_s, angle_deg:BUS:ID, speed_pu:BUS:ID and v_pu:BUS of each case, at PMU_RATE_HZ.
     traces: list[pd.DataFrame] | None = None
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row per case, with everything but the window and the traces."""
+        return pd.DataFrame({name: getattr(self, name) for name in COLUMNS})
+
+
+COLUMNS = [field.name for field in fields(Results) if field.name not in ("window", "traces")]
+
+
+# What an engine writes down of each case. Buses and units are positions in the grid, or -1.
+FIGURES = (
+    *("run_s", "max_angle_deg", "separation_s", "load_mw", "lost_generation_mw", "lost_load_mw"),
+    *("recovered_voltage_pu", "frequency_deviation_hz", "swing_decay_per_s"),
+)
+BUSES = ("lost_load_bus", "lowest_voltage_bus")
+UNITS = ("lost_unit", "frequency_machine", "swinging_machine")
+OUTCOME = np.dtype(
+    [(name, "f8") for name in FIGURES]
+    + [(name, "i8") for name in (*BUSES, *UNITS, "islands", "failure", "frames", "passes")]
+    + [("settled", "?")],
+    align=True,
+)
+
+
+def blank_outcomes(count: int) -> Floats:
+    outcome = np.zeros(count, OUTCOME)
+    outcome[list(FIGURES)], outcome[[*BUSES, *UNITS]] = np.nan, -1
+    return outcome

@@ -1,46 +1,67 @@
-"""Judging a run from its rotor swings. Both engines record the same three series and come here for the verdict."""
+"""Judging a run from its record. Both engines record the same series and come here for the figures."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
-from numba import njit
 
-from dsa.arrays import Floats, Texts
-from dsa.sim.results import Status
+from dsa.arrays import Floats
+from dsa.sim.record import (
+    FASTEST,
+    LOWEST_BUS,
+    LOWEST_VOLTAGE_PU,
+    MEAN_SPEED_PU,
+    SLOWEST,
+    SPREAD_DEG,
+    TIME_S,
+    WIDEST_SWING_PU,
+    compiled,
+)
+from dsa.sim.settling import is_settled, spans, swing_decay_per_s
 
-# Columns of a run's record, which has one row per step.
-TIME_S = 0
-SPREAD_DEG = 1  # the largest angle between two synchronous machines of one island
-SWING_SPEED_PU = 2  # inertia-weighted RMS of the largest island's speeds about their mean
-MEAN_SPEED_PU = 3  # that mean, less 1
-COLUMNS = 4
-
-# Swings slower than this move the rotors by hundredths of a degree, and their trend is rounding noise.
-QUIET_SWING_PU = 1e-5
 # Beats between modes lift a window's RMS a little even where every mode is damped.
 GROWING_BELOW_PER_S = -0.02
-
 MOST_NAMED = 12
-
-# Allocation is stated, or these would inherit its absence from the batch engine's run loop.
-compiled = njit(cache=True, error_model="numpy", _nrt=True)  # type: ignore[call-overload]
 
 
 @compiled
-def summarise(record: Floats, last_event_s: float, limit_deg: float) -> tuple[float, float, float, float]:
-    """Peak spread, the time it reached the limit, the largest mean speed deviation, and the swings' decay rate."""
-    time, spread = record[:, TIME_S], record[:, SPREAD_DEG]
-    settled = min(np.searchsorted(time, last_event_s + 1e-6), len(time) - 1)  # the spread jumps when the grid splits
-    peak, separation_s = max(spread.max(), _peak(time[settled:], spread[settled:])), np.nan
+def summarise(
+    steps: Floats, looks: Floats, last_event_s: float, limit_deg: float, frequency_hz: float, outcome: Any
+) -> None:
+    """Fills in what the record says of the `outcome`."""
+    outcome.run_s = steps[-1, TIME_S]
+    outcome.max_angle_deg, outcome.separation_s = _separation(steps, last_event_s, limit_deg)
+
+    farthest = steps[np.argmax(np.abs(steps[:, MEAN_SPEED_PU]))]
+    outcome.frequency_deviation_hz = farthest[MEAN_SPEED_PU] * frequency_hz
+    outcome.frequency_machine = farthest[FASTEST if farthest[MEAN_SPEED_PU] > 0 else SLOWEST]
+
+    for row in looks:
+        if row[LOWEST_BUS] >= 0 and not row[LOWEST_VOLTAGE_PU] >= outcome.recovered_voltage_pu:
+            outcome.recovered_voltage_pu, outcome.lowest_voltage_bus = row[LOWEST_VOLTAGE_PU], row[LOWEST_BUS]
+
+    if outcome.max_angle_deg < limit_deg:
+        late = spans(steps, last_event_s)[1]
+        if len(late):
+            widest = late[np.argmax(np.abs(late[:, WIDEST_SWING_PU]))]
+            outcome.swinging_machine = widest[FASTEST if widest[WIDEST_SWING_PU] > 0 else SLOWEST]
+        outcome.swing_decay_per_s = swing_decay_per_s(steps, last_event_s)
+        outcome.settled = is_settled(steps, looks, last_event_s)
+
+
+@compiled
+def _separation(steps: Floats, last_event_s: float, limit_deg: float) -> tuple[float, float]:
+    """The peak spread, and the time at which it reached the limit."""
+    time, spread = steps[:, TIME_S], steps[:, SPREAD_DEG]
+    after = min(np.searchsorted(time, last_event_s + 1e-6), len(time) - 1)  # the spread jumps when the grid splits
+    peak, separation_s = max(spread.max(), _peak(time[after:], spread[after:])), np.nan
     if peak >= limit_deg:
         over = np.flatnonzero(spread >= limit_deg)
         k = over[0] if len(over) else np.argmax(spread)
         separation_s = time[k]
         if len(over) and k > 0:
             separation_s -= (time[k] - time[k - 1]) * (spread[k] - limit_deg) / (spread[k] - spread[k - 1])
-    mean_speed = record[np.argmax(np.abs(record[:, MEAN_SPEED_PU])), MEAN_SPEED_PU]
-    decay_per_s = np.nan if peak >= limit_deg else _decay(time, record[:, SWING_SPEED_PU], last_event_s)
-    return peak, separation_s, mean_speed, decay_per_s
+    return peak, separation_s
 
 
 @compiled
@@ -54,26 +75,6 @@ def _peak(time: Floats, value: Floats) -> float:
             curvature = (fall - rise) / (before + after)
             peak = max(peak, value[k] - (rise + curvature * before) ** 2 / (4 * curvature))
     return peak
-
-
-@compiled
-def _decay(time: Floats, swing: Floats, last_event_s: float) -> float:
-    """Compares the RMS swing of the first and second halves of the time after the last event."""
-    half_s = (time[-1] - last_event_s) / 2
-    if half_s < 1:
-        return np.nan
-    energy = np.zeros(2)
-    for k in range(1, len(time)):
-        if time[k - 1] >= last_event_s:
-            energy[int(time[k - 1] >= last_event_s + half_s)] += swing[k] ** 2 * (time[k] - time[k - 1])
-    early, late = np.sqrt(energy / half_s)
-    return np.log(early / late) / half_s if late > QUIET_SWING_PU else np.nan
-
-
-def statuses(max_angle_deg: Floats, reason: Texts, limit_deg: float) -> Texts:
-    """A run that broke down after the machines had separated is unstable all the same."""
-    finished = np.where(reason == "", Status.STABLE.value, Status.FAILED.value)
-    return np.where(max_angle_deg >= limit_deg, Status.UNSTABLE.value, finished)
 
 
 def broken_away(angles: Floats, names: Sequence[str]) -> list[str]:

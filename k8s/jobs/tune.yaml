@@ -4,7 +4,7 @@ metadata:
   name: tune
 spec:
   entrypoint: >-
-    python jobs/simulate.py ieee39-renewables --operating-points 20000 &&
+    python jobs/simulate.py ieee39-renewables --preset paper --operating-points 20000 &&
     python jobs/tune.py $DSA_STORAGE/ieee39-renewables-dataset
   clusterSelector: {ray.io/cluster: gridsa}
   submissionMode: HTTPMode

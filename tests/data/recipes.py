@@ -9,4 +9,4 @@ class SmallShards(Recipe):
 
 
 def small_recipe(seed=0, kind=SmallShards, study=Study, **settings):
-    return kind(study([read_bundled("ieee9")]), seed, SimulationSettings(**{"duration_s": 1.5} | settings))
+    return kind(study([read_bundled("ieee9")]), seed, SimulationSettings(**{"duration_s": 2.5} | settings))

@@ -1,4 +1,3 @@
-import json
 from contextlib import nullcontext
 
 import pytest
@@ -13,7 +12,6 @@ from dsa.learn.compute import Compute
 from dsa.learn.material import Material
 from dsa.learn.prefault.bench import paper_recipe
 from dsa.learn.supervised import Training
-from jobs.cli import main
 from jobs.learning import Learning
 
 
@@ -32,19 +30,6 @@ def model(points, tmp_path_factory):
     folder = Folder(tmp_path_factory.mktemp("model"))
     Material(points, 0).make_model(Training(epochs=1, min_steps=500).settled(True), Risk(miss_rate=10), folder)
     return folder
-
-
-@pytest.fixture
-def dsa(tmp_path, monkeypatch, capsys):
-    """Runs a command, and gives its JSON. With `refused`, it must exit with 2, and gives the message."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(line, refused=False):
-        status, printed = main([*line.split(), "--json"]), capsys.readouterr()
-        assert status == 2 * refused, printed.err
-        return printed.err if refused else json.loads(printed.out)
-
-    return run
 
 
 @pytest.fixture

@@ -2,7 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from dsa.data.security import SecurityRecipe, swept
+from dsa.analysis.paper import PAPER
+from dsa.analysis.points import SecurityRecipe, swept
 from dsa.data.simulate import Simulator
 from dsa.grids.domain import PRESETS
 from dsa.grids.load import load_grid
@@ -11,7 +12,7 @@ from dsa.grids.steady import steady_state
 from dsa.grids.study import Study
 from dsa.learn.prefault.bench import paper_recipe
 
-GRID = load_grid("ieee39-renewables")
+GRID = load_grid("ieee39-renewables", load_model=PAPER.load_model)
 
 
 @pytest.fixture(scope="module")

@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from dsa.analysis.criteria import ANGLES_ALONE, Criteria
+from dsa.analysis.security import SecurityCheck, line_faults
 from dsa.data.simulate import Recipe, Simulator
 from dsa.errors import InputError
 from dsa.grids.domain import PRESETS, read_domain
@@ -12,7 +14,6 @@ from dsa.grids.power_flow import solve_base
 from dsa.grids.steady import steady_state
 from dsa.learn.prefault.bench import paper_recipe
 from dsa.sim.engine import SimulationSettings, open_engine
-from dsa.sim.security import ANGLES_ALONE, Criteria, SecurityCheck, line_faults
 
 GRID = load_grid("ieee39-renewables")
 PLANTS_MW = {32: 650, 33: 632, 36: 560}
@@ -69,7 +70,9 @@ def test_a_point_that_kills_its_worker_is_not_secure():
     ("field", "value", "violation", "by_angles"),
     [
         ("recovered_voltage_pu", 0.6, "voltage", ""),
-        ("swings_growing", True, "growing swings", ""),
+        ("swing_decay_per_s", -0.1, "damping", ""),
+        ("frequency_deviation_hz", np.nan, "frequency", ""),
+        ("settled", False, "unsettled", ""),
         ("status", "failed", "failed", "failed"),
     ],
 )
@@ -78,6 +81,8 @@ def test_one_bad_case_makes_a_point_insecure(field, value, violation, by_angles)
     engine, base, faults = open_engine(grid), solve_base(grid), line_faults(grid)
 
     class Spoilt:
+        grid = engine.grid
+
         def run(self, cases, settings):
             results = engine.run(cases, settings)
             spoilt = [case.contingency is faults[4] for case in cases]
@@ -92,7 +97,9 @@ def test_one_bad_case_makes_a_point_insecure(field, value, violation, by_angles)
 
 def test_an_outage_keeps_the_columns_and_drops_its_faults(dsa, tmp_path, points):
     (tmp_path / "d.toml").write_text('preset = "source"\noutages = ["18 - 17"]')
-    result = dsa("simulate ieee39-renewables --operating-points 6 --domain d.toml --no-early-stop --out d")
+    result = dsa(
+        "simulate ieee39-renewables --preset paper --operating-points 6 --domain d.toml --no-early-stop --out d"
+    )
     table = pd.read_parquet(tmp_path / "d")
     assert (result["simulations"], result["secure"]) == (6 * 99, table.secure.sum())
     assert (table["line_p_mw:17-18:1"] == 0).all()

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dsa.data.screening import cleared_after, line_end_faults
+from dsa.analysis.screening import cleared_after, line_end_faults
 from dsa.errors import InputError
 from dsa.grids.events import BusFault, Case, LineFault
 from dsa.grids.grid import LoadModel
@@ -63,7 +63,7 @@ def test_default_steps_match_fine_ones_on_a_grid_with_converters(large):
 @pytest.mark.parametrize("name", ["ieee9", "ieee39"])
 def test_peaks_and_windows_match_the_reference(name):
     grid = load_grid(name)
-    cases, settings = Study([grid]).cases(3, range(0, 96, 32)).cases, SimulationSettings(duration_s=1.5)
+    cases, settings = Study([grid]).cases(3, range(0, 96, 32)).cases, SimulationSettings(duration_s=2.5)
     ours, theirs = (open_engine(grid, engine).run(cases, settings) for engine in ("batch", "andes"))
     stable = theirs.status == "stable"
     assert stable.any()

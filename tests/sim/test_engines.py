@@ -49,7 +49,7 @@ def test_the_critical_clearing_time_is_the_equal_area_one(engine, hz):
     critical = brentq(lambda d: p * (np.pi - 2 * start) - top * (np.cos(d) + np.cos(start)), start, np.pi - start)
     cct_s = np.sqrt(2 * 8.0 * (critical - start) / (2 * np.pi * hz * p))
     results = run(
-        engine, grid, point, *([BusFault(0, 0, cct_s + change)] for change in (-0.002, 0.002)), duration_s=1.6
+        engine, grid, point, *([BusFault(0, 0, cct_s + change)] for change in (-0.002, 0.002)), duration_s=2.4
     )
     assert results.status.tolist() == ["stable", "unstable"]
     assert results.critical_machines.tolist() == ["", "1:1"]
@@ -125,7 +125,7 @@ def test_trips_and_islands(engine):
     grid, point = small_grid(load=0.3 + 0.1j)
     unit_mw, grid_mw = 100 * point.generation.real
     contingencies = [[BranchTrip(3, 0.1)], [BranchTrip(0, 0)], [GeneratorTrip(0, 0)]]
-    results = run(engine, grid, point, *contingencies, [GeneratorTrip(0, 0), GeneratorTrip(1, 0.1)], duration_s=0.7)
+    results = run(engine, grid, point, *contingencies, [GeneratorTrip(0, 0), GeneratorTrip(1, 0.1)], duration_s=2.1)
     assert results.status.tolist() == ["stable"] * 3 + [
         "failed"
     ]  # a machine that runs away alone is in step with itself
@@ -154,7 +154,7 @@ def test_a_case_depends_on_itself_alone_and_a_failure_ends_no_batch(engine):
     fault = BusFault(1, 0, 0.05)
     cases = [case(point, fault), case(point, BusFault(0, 0, 0.3), GeneratorTrip(0, 0.2)), case(point, fault)]
     cases += [case(wrong, fault), case(point, BusFault(1, 0, 0.1, 0.0)), case(point, fault)]
-    results = open_engine(grid, engine).run(cases, SimulationSettings(duration_s=0.5))
+    results = open_engine(grid, engine).run(cases, SimulationSettings(duration_s=2.1))
     assert results.status[2:].tolist() == ["stable", "failed", "failed", "stable"]
     assert "does not start" in results.reason[3]
     assert {"andes": "no solution", "batch": "infinite"}[engine] in results.reason[4]
@@ -165,7 +165,7 @@ def test_limits_that_the_start_violates_are_widened(engine):
     unit = {"GENROU": {}, "SEXS": {"EMAX": 1.0}, "TGOV1": {"VMIN": 2.0, "VMAX": 3.0}}
     grid, point = small_grid(unit)
     assert build_system(grid, point).TGOV1.VMIN.v[0] == pytest.approx(point.generation[0].real)
-    results = run(engine, grid, point, [], duration_s=0.5)
+    results = run(engine, grid, point, [], duration_s=2)
     assert results.status[0] == "stable"
     assert np.ptp(results.window[0], axis=1).max() < 1e-5
 
@@ -196,6 +196,6 @@ def test_a_plant_whose_monitored_branch_opens_gets_no_label_unless_it_is_cut_off
     unit = {"REGCA1": {}, "REECB1": {}, "REPCA1": {}}
     for branch, status in ((1, "failed"), (0, "stable")):
         grid, point = small_grid(unit, angle=0.1, links={"REPCA1": {"line": branch}})
-        results = run(engine, grid, point, [BranchTrip(branch, 0)], duration_s=0.05)
+        results = run(engine, grid, point, [BranchTrip(branch, 0)], duration_s=2)
         assert results.status[0] == status
         assert ("monitors a branch" in results.reason[0]) == (status == "failed")

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from dsa.analysis.security import SecurityCheck, line_faults
 from dsa.arrays import Complexes
 from dsa.errors import InputError
 from dsa.grids.domain import Domain
-from dsa.grids.events import Contingency
+from dsa.grids.events import Case, Contingency
 from dsa.grids.grid import Grid, OperatingPoint
 from dsa.grids.lists import list_digest, read_contingencies
 from dsa.grids.power_flow import DivergenceError, PowerFlow
@@ -21,8 +22,8 @@ from dsa.grids.study import Study
 from dsa.learn.model import Model, Verdict
 from dsa.learn.prefault.features import out_of_service, select, some
 from dsa.learn.prefault.networks import PrefaultDesign
-from dsa.sim.engine import SimulationSettings, open_engine
-from dsa.sim.security import SecurityCheck, line_faults
+from dsa.sim.engine import open_engine
+from dsa.sim.findings import quick_findings
 
 # A point is simulated only if the grid's power flow gives back its flows and voltages this closely.
 FLOW_TOLERANCE_MW, VOLTAGE_TOLERANCE_PU = 2.0, 0.002
@@ -36,6 +37,7 @@ class PointReport(TypedDict):
     novelty: float
     simulated: bool
     worst_contingency: str | None  # of a simulated point
+    where: str  # its violations, each with its bus or machine
 
 
 def assess_points(
@@ -56,14 +58,25 @@ def assess_points(
             novelty=float(novelty),
             simulated=False,
             worst_contingency=None,
+            where="",
         )
         for name, change, logit, novelty, verdict, reason in zip(
             table.index, _topology_changes(design, table), *assessed, strict=True
         )
     ]
     if grid is not None:
+        grid = as_modelled(model, grid)
         _simulate_uncertain(model, design, reports, table, grid, _listed(model, design, grid, contingencies))
     return reports
+
+
+def as_modelled(model: Model, grid: Grid) -> Grid:
+    """With the model's loads. Under others, its verdicts and the simulated ones would answer different questions."""
+    covered = model.card.coverage
+    grid = covered.with_loads(grid)
+    if covered.load_model not in (None, grid.load_model):
+        raise InputError(f"the model's loads are {covered.load_model}, not {grid.load_model}. `dsa adapt` changes that")
+    return grid
 
 
 def _topology_changes(design: PrefaultDesign, table: pd.DataFrame) -> list[str]:
@@ -111,6 +124,7 @@ def _simulate_uncertain(
     grid: Grid,
     contingencies: Sequence[Contingency],
 ) -> None:
+    quick_findings(grid, "batch")  # refuses one that does not start at rest
     flow = PowerFlow(grid)
     select(design.features, steady_state(grid, [flow.base]))  # refuses another grid
     solved: list[tuple[PointReport, OperatingPoint]] = []
@@ -122,13 +136,15 @@ def _simulate_uncertain(
                 report["reason"] += f"; not simulated: {error}"
     if not solved:
         return
-    covered = model.card.coverage
-    settings = SimulationSettings(duration_s=covered.duration_s, angle_limit_deg=covered.angle_limit_deg)
-    check = SecurityCheck(open_engine(grid), flow.base, contingencies, settings, design.criteria)
-    checked = check.run([point for _, point in solved])
-    for (report, _), worst, violation in zip(solved, checked.worst, checked.violation, strict=True):
+    engine, settings = open_engine(grid), model.card.coverage.settings().model_copy(update={"window_s": 0.0})
+    points = [point for _, point in solved]
+    checked = SecurityCheck(engine, flow.base, contingencies, settings, design.criteria).run(points)
+    worst = [contingencies[k] for k in checked.worst]
+    places = design.criteria.verdicts(engine.run(list(map(Case, points, worst)), settings).table)["where"]
+    for (report, _), contingency, violation, where in zip(solved, worst, checked.violation, places, strict=True):
         report["verdict"], report["reason"] = str(Verdict.UNSTABLE if violation else Verdict.STABLE), violation
-        report["simulated"], report["worst_contingency"] = True, contingencies[worst].name
+        report["simulated"], report["worst_contingency"] = True, contingency.name
+        report["where"] = where
 
 
 def _solve(flow: PowerFlow, row: pd.Series) -> OperatingPoint:

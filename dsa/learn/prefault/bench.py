@@ -12,9 +12,10 @@ import pandas as pd
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.manifold import TSNE
 
+from dsa.analysis.paper import PAPER
+from dsa.analysis.points import SecurityRecipe, swept
 from dsa.arrays import Ints
 from dsa.data.dataset import Dataset
-from dsa.data.security import SecurityRecipe, swept
 from dsa.data.simulate import LocalPool, Pool
 from dsa.data.storage import Folder
 from dsa.data.write import write_dataset
@@ -33,8 +34,6 @@ from dsa.learn.prefault.gan import oversampled
 from dsa.learn.prefault.points import outcomes
 from dsa.learn.retuning import Retuner, Retuning
 from dsa.learn.supervised import Training
-from dsa.sim.engine import SimulationSettings
-from dsa.sim.security import ANGLES_ALONE, PAPER_LIMIT_DEG
 
 TARGETS = ("target-1", "target-2")
 EVERY_FOLD = range(FOLDS)  # the test points are a dataset of their own
@@ -43,9 +42,8 @@ CURVE_POINTS = 1000  # that a loss curve is measured on
 
 def paper_recipe(domain: str, use: str, seed: int) -> SecurityRecipe:
     """No two domains, uses or seeds share an operating point."""
-    study = swept(Study([load_grid(renewables.NAME)]).within(PRESETS[domain]))
-    settings = SimulationSettings(angle_limit_deg=PAPER_LIMIT_DEG)
-    return SecurityRecipe(study, stream_seed(seed, f"{domain}/{use}"), settings, ANGLES_ALONE)
+    study = swept(Study([load_grid(renewables.NAME, load_model=PAPER.load_model)]).within(PRESETS[domain]))
+    return SecurityRecipe(study, stream_seed(seed, f"{domain}/{use}"), PAPER.settings, PAPER.criteria)
 
 
 @dataclass(frozen=True)

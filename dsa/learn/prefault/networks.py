@@ -10,15 +10,15 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
+from dsa.analysis.criteria import ANGLES_ALONE, Criteria
+from dsa.analysis.points import MARGIN, SECURE
 from dsa.arrays import Floats
-from dsa.data.security import MARGIN, SECURE
 from dsa.grids.steady import PAIRS, of_kinds
 from dsa.learn.networks import Judgement, Network, perceptron
 from dsa.learn.prefault.features import SUBSETS, Subset, out_of_service, select
 from dsa.learn.prefault.heads import PlainHead, SlackHead
 from dsa.learn.spool import Rows
 from dsa.settings import Settings
-from dsa.sim.security import ANGLES_ALONE, Criteria
 
 Architecture = Literal["slack", "mlp", "cnn", "lstm"]
 KERNEL = 5

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from dsa.data.security import MARGIN, SECURE
+from dsa.analysis.criteria import Violation
+from dsa.analysis.points import MARGIN, SECURE
 from dsa.sim.results import Status
-from dsa.sim.security import Violation
 
 
 def outcomes(rows: pd.DataFrame) -> pd.DataFrame:

@@ -13,11 +13,11 @@ import torch
 from scipy.optimize import least_squares
 from scipy.special import expit, softmax
 
+from dsa.analysis.security import QUICK_SEPARATION_S
 from dsa.arrays import Flags, Floats
 from dsa.learn.examples import Examples
 from dsa.learn.prefault.heads import MARGIN_AT_UNIT_SLACK, ROUNDING, SlackHead
 from dsa.learn.prefault.networks import PrefaultNetwork, principal_axes
-from dsa.sim.security import QUICK_SEPARATION_S
 
 AXES = 24
 LEAST_VARIANCE = 3e-3  # of the total: axes with less count for less

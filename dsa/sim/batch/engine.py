@@ -11,7 +11,7 @@ from dsa.errors import InputError
 from dsa.grids.events import Case
 from dsa.grids.grid import Grid
 from dsa.grids.power_flow import solve_base
-from dsa.sim import swings
+from dsa.sim import record
 from dsa.sim.batch import integrate, steps, tables
 from dsa.sim.batch.compiler.lanes import LANES
 from dsa.sim.batch.groups import groups_of
@@ -19,9 +19,10 @@ from dsa.sim.batch.initial import Initial, Points, Running, families, impossible
 from dsa.sim.batch.modes import Linearisation
 from dsa.sim.batch.network import order_network
 from dsa.sim.batch.workspace import Workspace, unit_table
-from dsa.sim.engine import SimulationSettings
-from dsa.sim.results import CHANNELS, PMU_RATE_HZ, Results, Status
-from dsa.sim.unsupported import unsupported
+from dsa.sim.events import EventTable
+from dsa.sim.interface import Engine, Runs
+from dsa.sim.results import CHANNELS, PMU_RATE_HZ, blank_outcomes
+from dsa.sim.settings import SimulationSettings
 
 # Of a unit's current, for those whose injection depends on the voltage.
 TOLERANCES = {"single": 5e-3, "double": 1e-4}
@@ -30,9 +31,12 @@ SINGLE_STEP_S = 1e-3  # in a shorter step a speed changes by too little for sing
 SHORTEST_STEP_S = 2e-5
 
 
-class BatchEngine:
+class BatchEngine(Engine):
+    name = "batch"
+
     def __init__(self, grid: Grid) -> None:
-        self.grid, self.base = grid, solve_base(grid)
+        super().__init__(grid)
+        self.base = solve_base(grid)
         self.families, base = families(grid), Points.of([self.base])
         groups = [group for family in self.families for group in groups_of(family, base)]
         self.groups = sorted(groups, key=lambda group: group.family.unit.machine is None)
@@ -61,44 +65,35 @@ class BatchEngine:
             )
         return stable_s
 
-    def run(self, cases: Sequence[Case], settings: SimulationSettings, measured: Ints | None = None) -> Results:
-        measured = self.grid.generating_buses if measured is None else measured
-        out, reason = self._simulate(cases, settings, measured)
+    def _simulate(
+        self, cases: Sequence[Case], events: EventTable, settings: SimulationSettings, measured: Ints
+    ) -> Runs:
+        out, reason = self._integrate(cases, events, settings, measured)
         broke_down = np.isin(out.outcome["failure"], (tables.NO_CONVERGENCE, tables.NOT_FINITE))
         # An explicit method that breaks down can throw the angles apart, so such a run is not trusted to be unstable.
-        if len(again := np.flatnonzero(broke_down)):
+        if again := np.flatnonzero(broke_down).tolist():
             step_s = RETRY_STEP_SHARE * steps.plan_steps(self.stable_steps_s, settings.max_step_s).longest_s
-            finer = settings.model_copy(update={"max_step_s": step_s})
-            retried, reason[again] = self._simulate([cases[k] for k in again.tolist()], finer, measured)
+            finer, chosen = settings.model_copy(update={"max_step_s": step_s}), [cases[k] for k in again]
+            events = EventTable([case.contingency for case in chosen], self.grid)
+            retried, reason[again] = self._integrate(chosen, events, finer, measured)
             for whole, part in zip(out, retried, strict=True):
                 whole[again] = part
-        for case, why in unsupported(self.grid, cases).items():
-            reason[case], out.outcome["max_angle_deg"][case] = why, np.nan
-        status = swings.statuses(out.outcome["max_angle_deg"], reason, settings.angle_limit_deg)
-        critical, unstable = np.full(len(cases), "", object), status == Status.UNSTABLE
-        critical[unstable] = swings.broken_away(out.last_angles[unstable], self._machine_names)
-        return Results(
-            status=status,
-            reason=np.where(status == Status.FAILED, reason, "").astype(str),
-            critical_machines=critical,
-            swings_growing=out.outcome["swing_decay_per_s"] < swings.GROWING_BELOW_PER_S,
-            window=out.window,
-            traces=list(map(self._trace, out.traces, out.outcome["frames"])) if settings.traces else None,
-            **{name: out.outcome[name].copy() for name in (*tables.FIGURES, "islands")},
-        )
+        traces = list(map(self._trace, out.traces, out.outcome["frames"])) if settings.traces else None
+        return Runs(out.outcome, reason, out.last_angles, out.window, traces)
 
-    def _simulate(
-        self, cases: Sequence[Case], settings: SimulationSettings, measured: Ints
+    def _integrate(
+        self, cases: Sequence[Case], events: EventTable, settings: SimulationSettings, measured: Ints
     ) -> tuple[tables.Output, Texts]:
         step_plan = steps.plan_steps(self.stable_steps_s, settings.max_step_s)
         precision = settings.precision if step_plan.longest_s >= SINGLE_STEP_S else "double"
         if precision not in self._workspaces:
             self._workspaces[precision] = Workspace(self.groups, self.network, precision)
         workspace, nodes = self._workspaces[precision], self.network.node[measured]
-        table, unsteady = self._case_table(cases, workspace)
+        table, unsteady = self._case_table(cases, events, workspace)
         plan = tables.Plan(
-            duration_s=float(settings.duration_s),
-            frames=round(settings.window_s * PMU_RATE_HZ) + 1,
+            duration_s=settings.longest_s,
+            until_settled=settings.duration_s is None,
+            frames=settings.window_frames,
             limit_deg=float(settings.angle_limit_deg),
             early_stop=settings.early_stop,
             recovery_s=float(settings.recovery_s),
@@ -108,14 +103,14 @@ class BatchEngine:
             measured=nodes,
             needs_hidden=bool(settings.traces or (nodes < self.network.hidden).any()),
         )
-        frames = int(settings.duration_s * PMU_RATE_HZ + 1e-6) + 1 if settings.traces else 0
+        frames = int(settings.longest_s * PMU_RATE_HZ + 1e-6) + 1 if settings.traces else 0
         out = tables.Output(
-            outcome=np.zeros(len(cases), tables.OUTCOME),
+            outcome=blank_outcomes(len(cases)),
             window=np.empty((len(cases), len(CHANNELS), plan.frames, len(nodes)), np.float32),
-            last_angles=np.full((len(cases), self.units.machines), np.nan, np.float32),
+            last_angles=np.full((len(cases), len(self.grid.generators.bus)), np.nan, np.float32),
             traces=np.full((len(cases), frames, 2 * self.units.machines + len(self.network.node)), np.nan, np.float32),
         )
-        out.outcome[list(tables.FIGURES)] = np.nan
+        out.outcome["load_mw"] = table.load_mw.clip(0).sum(axis=1)[table.point]
         vectors, lanes = workspace.vectors(len(nodes)), self._lanes(plan, table)
         integrate.run((self.network, self.units, table, plan, vectors, lanes, out))
         for case in np.flatnonzero(out.outcome["frames"] < plan.frames):
@@ -125,7 +120,9 @@ class BatchEngine:
             reason[table.point == point], out.outcome["max_angle_deg"][table.point == point] = why, np.nan
         return out, reason
 
-    def _case_table(self, cases: Sequence[Case], workspace: Workspace) -> tuple[tables.Cases, dict[int, str]]:
+    def _case_table(
+        self, cases: Sequence[Case], events: EventTable, workspace: Workspace
+    ) -> tuple[tables.Cases, dict[int, str]]:
         """Initialises each distinct operating point once. Also returns why any of them is not at rest."""
         numbers = {point: k for k, point in enumerate(dict.fromkeys(case.point for case in cases))}
         points = Points.of(list(numbers) or [self.base])
@@ -138,13 +135,12 @@ class BatchEngine:
             start = group.start(scopes[group.family])
             group.image(start, memory[:, rows].reshape(len(memory), len(group), -1))
             unsteady |= dict(group.unsteady(start))
-        by_node = np.argsort(self.network.node)
+        by_node = self.network.bus
         voltage, load = points.voltage.take(by_node, axis=1), points.load.take(by_node, axis=1)
-        first_event, events = tables.event_table(cases)
         table = tables.Cases(
             point=np.array([numbers[case.point] for case in cases], int),
-            first_event=first_event,
-            events=events,
+            first_event=events.first,
+            events=events.rows,
             memory=memory,
             voltage=voltage,
             load_admittance=load.conj() / abs(voltage) ** 2,
@@ -159,12 +155,14 @@ class BatchEngine:
         nodes, entries = len(self.network.node), len(self.network.rows)
         intervals = plan.duration_s * PMU_RATE_HZ + 2 * np.diff(cases.first_event).max(initial=0) + 2
         most_steps = 3 * int(plan.duration_s / plan.steps.shortest_s + intervals)
+        most_looks = int(plan.duration_s / record.LOOK_INTERVAL_S) + 3
         return tables.Lanes(
             state=np.zeros(LANES, tables.LANE),
             matrix=np.empty((LANES, nodes + entries * (1 if self.network.symmetric else 2)), complex),
             island=np.empty((LANES, nodes), np.uint32),
             machines=np.empty((LANES, self.units.machines), np.uint32),
-            record=np.empty((LANES, most_steps, swings.COLUMNS)),
+            steps=np.empty((LANES, most_steps, record.STEP_COLUMNS)),
+            looks=np.empty((LANES, most_looks, record.ANGLES_DEG + len(self.grid.generators.bus))),
             angles=np.empty((LANES, len(plan.measured)), np.float32),
             voltage=np.empty(nodes, complex),
             branch_online=np.empty_like(self.base.branch_online),

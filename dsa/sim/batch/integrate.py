@@ -18,12 +18,14 @@ from dsa.sim.batch.jit import inner, source_digest
 from dsa.sim.batch.network import Network, all_voltages
 from dsa.sim.batch.steps import KEEPS, LONG, SHARES, SHORT, STAGES, SURPRISE_PU, WEIGHTS
 from dsa.sim.batch.switching import switch
-from dsa.sim.batch.tables import INSTANT_S, NO_CONVERGENCE, NOT_FINITE, Cases, Lanes, Output, Plan, Units, Vectors
+from dsa.sim.batch.tables import NO_CONVERGENCE, NOT_FINITE, Cases, Lanes, Output, Plan, Units, Vectors
+from dsa.sim.events import INSTANT_S
+from dsa.sim.record import next_look_s
 from dsa.sim.results import PMU_RATE_HZ
+from dsa.sim.settling import can_stop
 
 MAX_ITERATIONS = 2000  # converters in a deep dip can take hundreds
 RELAX_AFTER = 6  # iterations. Halving the corrections settles one that swings to and fro
-RECOVERY_INTERVAL_S = 0.25
 # Limiters switch during a fault and just after it. Long steps there move a critical clearing time by up to 10 ms.
 SHORT_STEPS_AFTER_S = 0.1
 
@@ -95,12 +97,13 @@ def _start(
     case: int,
 ) -> None:
     state, outcome, point = lanes.state[lane], out.outcome[case], cases.point[case]
-    state.case, state.time_s, state.rows, state.iterations, state.peak, state.last_event_s = case, 0, 0, 0, -1, 0
+    state.case, state.peak, state.longest_s = case, -1, plan.steps.shortest_s
+    state.time_s = state.last_event_s = state.steps = state.looks = state.iterations = 0
     for event in cases.events[cases.first_event[case] : cases.first_event[case + 1]]:
         for time_s in (event.start_s, event.end_s):
             if state.last_event_s < time_s <= plan.duration_s:
                 state.last_event_s = time_s
-    state.recovery_s, state.longest_s = state.last_event_s + plan.recovery_s, plan.steps.shortest_s
+    state.next_look_s = next_look_s(state.last_event_s, state.last_event_s + plan.recovery_s, plan.duration_s)
     for row in range(len(vectors.memory)):
         vectors.memory[row, lane] = cases.memory[point, row]
     for k, voltage in enumerate(cases.voltage[point, network.hidden :]):
@@ -127,23 +130,12 @@ def _end_step(
         now = state.time_s + INSTANT_S
         _adapt(plan, vectors.stage, lanes.state, lane)
         if np.isnan(observe.record_swings(units, vectors.memory, lanes, lane, outcome)):
-            state.rows -= 1
+            state.steps -= 1
             outcome.failure = NOT_FINITE
             return True
-        frame_due = outcome.frames < frames and now >= outcome.frames / PMU_RATE_HZ
-        recovery_due, voltage = now >= state.recovery_s, lanes.voltage[:0]
-        if recovery_due or (frame_due and plan.needs_hidden):
-            voltage = lanes.voltage
-            all_voltages(network, lanes.matrix[lane], vectors.voltage, lane, voltage)
-        if frame_due:
-            _record_frame(network, units, plan, vectors, lanes, out, lane, voltage)
-        if recovery_due:
-            lowest = observe.lowest_voltage(voltage, lanes.island[lane], state.main_island)
-            outcome.recovered_voltage_pu = np.fmin(outcome.recovered_voltage_pu, lowest)
-            state.recovery_s = min(state.time_s + RECOVERY_INTERVAL_S, plan.duration_s)
-        if now >= plan.duration_s or (
-            plan.early_stop and state.peak >= plan.limit_deg and outcome.frames >= plan.frames
-        ):
+        look_due = now >= state.next_look_s
+        _record(network, units, plan, vectors, lanes, out, lane, look_due)
+        if now >= plan.duration_s or (outcome.frames >= plan.frames and _is_decided(plan, lanes, lane, look_due)):
             return True
         if now >= state.next_event_s:
             switch(network, units, cases, vectors, lanes, lane, outcome)
@@ -159,6 +151,34 @@ def _end_step(
         state.scheme, state.step_s = LONG, span_s / np.ceil(span_s / (state.longest_s + INSTANT_S))
     _next_stage(vectors.stage, lanes.state, lane)
     return False
+
+
+@inner
+def _record(
+    network: Network, units: Units, plan: Plan, vectors: Vectors, lanes: Lanes, out: Output, lane: int, look_due: bool
+) -> None:
+    """The frame and the look that are due."""
+    state, outcome = lanes.state[lane], out.outcome[lanes.state[lane].case]
+    now, recovered_s = state.time_s + INSTANT_S, state.last_event_s + plan.recovery_s
+    frame_due = outcome.frames < max(plan.frames, out.traces.shape[1]) and now >= outcome.frames / PMU_RATE_HZ
+    voltages_count, none = look_due and now >= recovered_s, lanes.voltage[:0]
+    voltage = lanes.voltage if voltages_count or (frame_due and plan.needs_hidden) else none
+    if len(voltage):
+        all_voltages(network, lanes.matrix[lane], vectors.voltage, lane, voltage)
+    if frame_due:
+        _record_frame(network, units, plan, vectors, lanes, out, lane, voltage)
+    if look_due:
+        observe.record_look(network, units, vectors.memory, voltage if voltages_count else none, lanes, lane, outcome)
+        state.next_look_s = next_look_s(state.time_s, recovered_s, plan.duration_s)
+
+
+@inner
+def _is_decided(plan: Plan, lanes: Lanes, lane: int, looked: bool) -> bool:
+    state = lanes.state[lane]
+    if plan.early_stop and state.peak >= plan.limit_deg:
+        return True
+    steps, looks = lanes.steps[lane, : state.steps], lanes.looks[lane, : state.looks]
+    return plan.until_settled and looked and can_stop(steps, looks, state.last_event_s, plan.limit_deg)
 
 
 @inner
@@ -195,10 +215,9 @@ def _record_frame(
 def _finish(units: Units, plan: Plan, vectors: Vectors, lanes: Lanes, out: Output, lane: int) -> None:
     state = lanes.state[lane]
     outcome = out.outcome[state.case]
-    if state.rows:
-        summary = swings.summarise(lanes.record[lane, : state.rows], state.last_event_s, plan.limit_deg)
-        outcome.max_angle_deg, outcome.separation_s, mean_speed, outcome.swing_decay_per_s = summary
-        outcome.frequency_deviation_hz = mean_speed * plan.frequency_hz
+    if state.steps:
+        steps, looks = lanes.steps[lane, : state.steps], lanes.looks[lane, : state.looks]
+        swings.summarise(steps, looks, state.last_event_s, plan.limit_deg, plan.frequency_hz, outcome)
     observe.record_last_angles(units, vectors.memory, lanes, lane, out.last_angles[state.case])
     state.case = -1
 

@@ -12,7 +12,16 @@ _OPTIONS: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True
 inner = njit(error_model="numpy", fastmath={"contract"}, **_OPTIONS)
 RUN_LOOP = (
     *("integrate", "jit", "network", "observe", "steps", "switching", "tables"),
-    *("compiler/kernels", "compiler/lanes", "../results", "../swings"),
+    *(
+        "compiler/kernels",
+        "compiler/lanes",
+        "../events",
+        "../record",
+        "../results",
+        "../settings",
+        "../settling",
+        "../swings",
+    ),
 )
 
 

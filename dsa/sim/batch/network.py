@@ -18,6 +18,7 @@ class Network(NamedTuple):
     """
 
     node: Ints  # of each bus
+    bus: Ints  # of each node
     hidden: int
     symmetric: bool  # phase shifters make it false
     starts: Ints  # each column's first entry
@@ -50,6 +51,7 @@ def order_network(grid: Grid, watched: Ints) -> Network:
     pairs = [first * count + second for below in columns for k, first in enumerate(below) for second in below[k + 1 :]]
     return Network(
         node=node,
+        bus=np.argsort(node),
         hidden=int(count - reached.sum()),
         symmetric=not branches.tap.imag.any(),
         starts=starts.astype(np.uint32),

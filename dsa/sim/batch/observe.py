@@ -5,54 +5,75 @@ from typing import Any
 import numpy as np
 
 from dsa.arrays import Complexes, Floats, Ints
-from dsa.sim import swings
+from dsa.sim import record
 from dsa.sim.batch.compiler.lanes import call
 from dsa.sim.batch.jit import inner
+from dsa.sim.batch.network import Network
 from dsa.sim.batch.tables import Lanes, Plan, Units, Vectors
 from dsa.sim.results import PMU_RATE_HZ
 
 
 @inner
 def record_swings(units: Units, memory: Floats, lanes: Lanes, lane: int, outcome: Any) -> float:
-    """Adds a row to the lane's record, and returns the angle spread."""
-    state, row = lanes.state[lane], lanes.record[lane, lanes.state[lane].rows]
-    machines, island = lanes.machines[lane, : state.machines], lanes.island[lane]
-    row[swings.TIME_S], row[swings.SPREAD_DEG] = state.time_s, 0
+    """Adds a row to the lane's steps, and returns the angle spread."""
+    state, row = lanes.state[lane], lanes.steps[lane, lanes.state[lane].steps]
+    row[record.TIME_S], row[record.SPREAD_DEG] = state.time_s, 0
+    row[record.MEAN_SPEED_PU], row[record.FASTEST], row[record.SLOWEST] = np.nan, -1, -1
     first = 0
-    while first < len(machines):
-        stop = len(machines) if outcome.islands == 1 else first + 1
-        while stop < len(machines) and island[units.node[machines[stop]]] == island[units.node[machines[first]]]:
-            stop += 1
-        spread, mean_speed, swing_speed = _swing(units, memory, lane, machines[first:stop])
+    while first < state.machines:
+        machines = lanes.machines[lane, first : _island_end(units, lanes, lane, outcome, first)]
+        spread = _spread_deg(units, memory, lane, machines)
         if first == 0:
-            row[swings.MEAN_SPEED_PU], row[swings.SWING_SPEED_PU] = mean_speed, swing_speed
-        if not spread <= row[swings.SPREAD_DEG]:
-            row[swings.SPREAD_DEG] = spread
+            _record_speeds(units, memory, lane, machines, row)
+        if not spread <= row[record.SPREAD_DEG]:
+            row[record.SPREAD_DEG] = spread
         if spread > state.peak:
-            state.peak, state.peak_machine = spread, machines[first]
-        first = stop
-    state.rows += 1
-    return row[swings.SPREAD_DEG]
+            state.peak, state.peak_machine = spread, machines[0]
+        first += len(machines)
+    state.steps += 1
+    return row[record.SPREAD_DEG]
 
 
 @inner
-def _swing(units: Units, memory: Floats, lane: int, machines: Ints) -> tuple[float, float, float]:
-    """An island's angle spread, its mean speed, and the RMS speed about that."""
-    lowest, highest = np.inf, -np.inf
-    inertia = angle_sum = speed_sum = weight = swing_sum = swing_squares = 0.0
+def _island_end(units: Units, lanes: Lanes, lane: int, outcome: Any, first: int) -> int:
+    """Where, among the lane's online machines, the island of the `first` ends."""
+    machines, island = lanes.machines[lane, : lanes.state[lane].machines], lanes.island[lane]
+    stop = len(machines) if outcome.islands == 1 else first + 1
+    while stop < len(machines) and island[units.node[machines[stop]]] == island[units.node[machines[first]]]:
+        stop += 1
+    return stop
+
+
+@inner
+def _spread_deg(units: Units, memory: Floats, lane: int, machines: Ints) -> float:
+    lowest, highest, total = np.inf, -np.inf, 0.0
     for machine in machines:
-        angle, speed = float(memory[units.angle_row[machine], lane]), memory[units.speed_row[machine], lane] - 1.0
+        angle = float(memory[units.angle_row[machine], lane])
         lowest, highest = min(lowest, angle), max(highest, angle)
+        total += angle  # keeps a NaN, which min and max drop
+    return np.degrees(highest - lowest) if np.isfinite(total) else np.nan
+
+
+@inner
+def _record_speeds(units: Units, memory: Floats, lane: int, machines: Ints, row: Floats) -> None:
+    lowest, highest, slowest, fastest = np.inf, -np.inf, machines[0], machines[0]
+    inertia = speed_sum = weight = swing_sum = swing_squares = 0.0
+    for machine in machines:
+        speed = memory[units.speed_row[machine], lane] - 1.0
+        if speed < lowest:
+            lowest, slowest = speed, machine
+        if speed > highest:
+            highest, fastest = speed, machine
         inertia += units.inertia[machine]
-        angle_sum += angle  # keeps a NaN, which min and max drop
         speed_sum += units.inertia[machine] * speed
         weight += units.swing_weight[machine]
         swing_sum += units.swing_weight[machine] * speed
         swing_squares += units.swing_weight[machine] * speed**2
-    mean_speed = speed_sum / inertia
-    variance = (swing_squares - 2 * mean_speed * swing_sum) / weight + mean_speed**2
-    spread = np.degrees(highest - lowest) if np.isfinite(angle_sum) else np.nan
-    return spread, mean_speed, np.sqrt(max(variance, 0.0))
+    mean = speed_sum / inertia
+    variance = (swing_squares - 2 * mean * swing_sum) / weight + mean**2 if weight else 0.0
+    row[record.MEAN_SPEED_PU], row[record.SWING_SPEED_PU] = mean, np.sqrt(max(variance, 0.0))
+    row[record.WIDEST_SWING_PU] = highest - mean if highest - mean > mean - lowest else lowest - mean
+    row[record.FASTEST], row[record.SLOWEST] = units.generator[fastest], units.generator[slowest]
 
 
 @inner
@@ -100,13 +121,33 @@ def record_last_angles(units: Units, memory: Floats, lanes: Lanes, lane: int, an
     state, island = lanes.state[lane], lanes.island[lane]
     for machine in lanes.machines[lane, : state.machines]:
         if island[units.node[machine]] == island[units.node[state.peak_machine]]:
-            angles[machine] = memory[units.angle_row[machine], lane]
+            angles[units.generator[machine]] = memory[units.angle_row[machine], lane]
 
 
 @inner
-def lowest_voltage(voltage: Complexes, island: Ints, main_island: int) -> float:
-    lowest = np.inf
+def record_look(
+    network: Network, units: Units, memory: Floats, voltage: Complexes, lanes: Lanes, lane: int, outcome: Any
+) -> None:
+    """Adds a row to the lane's looks. `voltage` is of every node, or empty if voltages do not count yet."""
+    state, island, row = lanes.state[lane], lanes.island[lane], lanes.looks[lane, lanes.state[lane].looks]
+    lowest, weakest = np.inf, -1
     for node in range(len(voltage)):
-        if island[node] == main_island:
-            lowest = min(lowest, voltage[node].real ** 2 + voltage[node].imag ** 2)
-    return np.sqrt(lowest)
+        square = voltage[node].real ** 2 + voltage[node].imag ** 2
+        if island[node] == state.main_island and square < lowest:
+            lowest, weakest = square, network.bus[node]
+    row[record.TIME_S], row[record.LOWEST_BUS] = state.time_s, weakest
+    row[record.LOWEST_VOLTAGE_PU] = np.sqrt(lowest) if weakest >= 0 else np.nan
+
+    angles, first = row[record.ANGLES_DEG :], 0
+    for generator in range(len(angles)):
+        angles[generator] = 0
+    while first < state.machines:
+        machines = lanes.machines[lane, first : _island_end(units, lanes, lane, outcome, first)]
+        inertia = moment = 0.0
+        for machine in machines:
+            inertia += units.inertia[machine]
+            moment += units.inertia[machine] * memory[units.angle_row[machine], lane]
+        for machine in machines:
+            angles[units.generator[machine]] = np.degrees(memory[units.angle_row[machine], lane] - moment / inertia)
+        first += len(machines)
+    state.looks += 1

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from dsa.arrays import Flags, Floats
+from dsa.arrays import Flags, Floats, Ints
 from dsa.sim.batch.jit import inner
 from dsa.sim.batch.network import (
     Network,
@@ -15,7 +15,8 @@ from dsa.sim.batch.network import (
     label_islands,
     reciprocal,
 )
-from dsa.sim.batch.tables import BLACKOUT, DOUBLE_FAULT, INSTANT_S, Cases, Kind, Lanes, Units, Vectors
+from dsa.sim.batch.tables import BLACKOUT, DOUBLE_FAULT, Cases, Lanes, Units, Vectors
+from dsa.sim.events import INSTANT_S, Kind
 
 
 @inner
@@ -23,46 +24,52 @@ def switch(
     network: Network, units: Units, cases: Cases, vectors: Vectors, lanes: Lanes, lane: int, outcome: Any
 ) -> None:
     """Builds and factorises the lane's matrix. An island with no synchronous machine is dead."""
-    state, island, matrix = lanes.state[lane], lanes.island[lane], lanes.matrix[lane]
+    state, matrix = lanes.state[lane], lanes.matrix[lane]
     point, now = cases.point[state.case], state.time_s + INSTANT_S
     events = cases.events[cases.first_event[state.case] : cases.first_event[state.case + 1]]
-    branch_online, generator_online, live = lanes.branch_online, lanes.generator_online, lanes.live
-    for branch in range(len(branch_online)):
-        branch_online[branch] = cases.branch_online[point, branch]
-    for generator in range(len(generator_online)):
-        generator_online[generator] = cases.generator_online[point, generator]
-    state.next_event_s = np.inf
-    for event in events:
-        for time_s in (event.start_s, event.end_s):
-            if now < time_s < state.next_event_s:
-                state.next_event_s = time_s
-        if event.start_s <= now and event.kind == Kind.BRANCH_TRIP:
-            branch_online[event.at] = False
-        if event.start_s <= now and event.kind == Kind.GENERATOR_TRIP:
-            generator_online[event.at] = False
-
-    label_islands(network.ends, branch_online, island)
+    state.next_event_s = _next_event_s(events, now)
+    _set_breakers(cases, point, events, now, lanes)
+    label_islands(network.ends, lanes.branch_online, lanes.island[lane])
     _sort_machines(units, lanes, lane, outcome)
-    outcome.lost_load_mw = outcome.lost_generation_mw = 0.0
-    for entry in range(len(matrix)):
-        matrix[entry] = 0
-    for node in range(len(island)):
-        matrix[node] = network.shunt[node] + cases.load_admittance[point, node] if live[island[node]] else 1
-        if island[node] != state.main_island:
-            outcome.lost_load_mw += cases.load_mw[point, node]
-    for unit in range(len(units.node)):
-        node, generator = units.node[unit], units.generator[unit]
-        online = live[island[node]] and (generator < 0 or generator_online[generator])
-        vectors.memory[units.online_row[unit], lane] = online
-        if online:
-            matrix[node] += units.norton[unit]
-        if generator >= 0 and not (online and island[node] == state.main_island):
-            outcome.lost_generation_mw += cases.generation_mw[point, generator]
-    add_branches(network, matrix, branch_online)
-    if not _add_faults(network, matrix, events, now, branch_online):
+    _count_losses(network, units, cases, lanes, lane, outcome)
+    _connect_loads_and_units(network, units, cases, vectors, lanes, lane)
+    add_branches(network, matrix, lanes.branch_online)
+    if not _add_faults(network, matrix, events, now, lanes.branch_online):
         outcome.failure = DOUBLE_FAULT
     factorise(network, matrix)
     copy_to_lane(network, matrix, vectors.factors, lane)
+
+
+@inner
+def _next_event_s(events: Any, now: float) -> float:
+    soonest_s = np.inf
+    for event in events:
+        for time_s in (event.start_s, event.end_s):
+            if now < time_s < soonest_s:
+                soonest_s = time_s
+    return soonest_s
+
+
+@inner
+def _set_breakers(cases: Cases, point: int, events: Any, now: float, lanes: Lanes) -> None:
+    for branch in range(len(lanes.branch_online)):
+        lanes.branch_online[branch] = cases.branch_online[point, branch]
+    for generator in range(len(lanes.generator_online)):
+        lanes.generator_online[generator] = cases.generator_online[point, generator]
+    for event in events:
+        if event.start_s <= now and event.kind == Kind.BRANCH_TRIP and not _is_reclosed(event, events, now):
+            lanes.branch_online[event.at] = False
+        if event.start_s <= now and event.kind == Kind.GENERATOR_TRIP:
+            lanes.generator_online[event.at] = False
+
+
+@inner
+def _is_reclosed(trip: Any, events: Any, now: float) -> bool:
+    """A fault on a line that has tripped is the line closing onto it."""
+    for event in events:
+        if event.kind == Kind.LINE_FAULT and event.at == trip.at and trip.start_s <= event.start_s <= now < event.end_s:
+            return True
+    return False
 
 
 @inner
@@ -73,23 +80,69 @@ def _sort_machines(units: Units, lanes: Lanes, lane: int, outcome: Any) -> None:
         live[node], size[node] = False, 0
     for machine in range(units.machines):
         live[island[units.node[machine]]] |= lanes.generator_online[units.generator[machine]]
-    left = state.machines = outcome.islands = 0
     for node in range(len(island)):
         size[island[node]] += live[island[node]]
-        left += live[island[node]]
-    while left:
-        label = 0
-        for node in range(len(island)):
-            label = node if size[node] > size[label] else label
-        left, size[label] = left - size[label], 0
-        state.main_island = state.main_island if outcome.islands else label
+    state.machines = outcome.islands = 0
+    state.main_island = label = _largest_island(units, lanes, island)
+    while label >= 0:
         outcome.islands += 1
         for machine in range(units.machines):
             if lanes.generator_online[units.generator[machine]] and island[units.node[machine]] == label:
                 lanes.machines[lane, state.machines] = machine
                 state.machines += 1
+        size[label] = 0
+        label = _largest_island(units, lanes, island)
     if state.machines == 0:
-        state.main_island, outcome.failure = -1, BLACKOUT
+        outcome.failure = BLACKOUT
+
+
+@inner
+def _largest_island(units: Units, lanes: Lanes, island: Ints) -> int:
+    """By `lanes.size`, and among equals the one with the grid's first running machine. -1 if none is left."""
+    largest, most, first = -1, 0, -1
+    for machine in range(units.machines):
+        label, generator = int(island[units.node[machine]]), units.generator[machine]
+        size = lanes.size[label] * lanes.generator_online[generator]
+        if size > most or (size == most and generator < first and size > 0):
+            largest, most, first = label, size, generator
+    return largest
+
+
+@inner
+def _count_losses(network: Network, units: Units, cases: Cases, lanes: Lanes, lane: int, outcome: Any) -> None:
+    """Whatever is not in the largest island is lost to it."""
+    state, island = lanes.state[lane], lanes.island[lane]
+    load_mw, generation_mw = cases.load_mw[cases.point[state.case]], cases.generation_mw[cases.point[state.case]]
+    outcome.lost_load_mw = outcome.lost_generation_mw = most_load_mw = most_generation_mw = 0.0
+    outcome.lost_load_bus = outcome.lost_unit = -1
+    for node in range(len(island)):
+        if island[node] != state.main_island:
+            outcome.lost_load_mw += load_mw[node]
+            if load_mw[node] > most_load_mw:
+                most_load_mw, outcome.lost_load_bus = load_mw[node], network.bus[node]
+    for unit, generator in enumerate(units.generator):
+        if generator >= 0 and not (lanes.generator_online[generator] and island[units.node[unit]] == state.main_island):
+            outcome.lost_generation_mw += generation_mw[generator]
+            if generation_mw[generator] > most_generation_mw:
+                most_generation_mw, outcome.lost_unit = generation_mw[generator], generator
+
+
+@inner
+def _connect_loads_and_units(
+    network: Network, units: Units, cases: Cases, vectors: Vectors, lanes: Lanes, lane: int
+) -> None:
+    """Starts the matrix afresh, with what lies between each bus and the ground."""
+    island, matrix, point = lanes.island[lane], lanes.matrix[lane], cases.point[lanes.state[lane].case]
+    for entry in range(len(matrix)):
+        matrix[entry] = 0
+    for node in range(len(island)):
+        matrix[node] = network.shunt[node] + cases.load_admittance[point, node] if lanes.live[island[node]] else 1
+    for unit in range(len(units.node)):
+        node, generator = units.node[unit], units.generator[unit]
+        online = lanes.live[island[node]] and (generator < 0 or lanes.generator_online[generator])
+        vectors.memory[units.online_row[unit], lane] = online
+        if online:
+            matrix[node] += units.norton[unit]
 
 
 @inner

@@ -8,61 +8,47 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dsa.arrays import Floats, Ints
+from dsa.arrays import Flags, Floats, Ints
 from dsa.grids.events import Case
 from dsa.grids.grid import Grid
-from dsa.sim import swings
-from dsa.sim.engine import SimulationSettings
+from dsa.sim import record, swings
+from dsa.sim.events import INSTANT_S, EventTable
+from dsa.sim.interface import Engine, Runs
 from dsa.sim.reference.adapter import Equations
 from dsa.sim.reference.network import Network, event_times_s, network_after
 from dsa.sim.reference.trapezoid import BreakdownError, Trapezoid
-from dsa.sim.results import CHANNELS, PMU_RATE_HZ, Results
-from dsa.sim.unsupported import unsupported
+from dsa.sim.results import CHANNELS, PMU_RATE_HZ, blank_outcomes
+from dsa.sim.settings import SimulationSettings
+from dsa.sim.settling import can_stop
 
-SAME_TIME_S = 1e-9
 INFINITE_INERTIA = 1e12  # as a weight in a mean
 
 
-class AndesEngine:
+class AndesEngine(Engine):
     """Steps at the PMU rate, or at the largest whole fraction of that step that `max_step_s` allows."""
 
-    def __init__(self, grid: Grid) -> None:
-        self.grid = grid
+    name = "andes"
 
-    def run(self, cases: Sequence[Case], settings: SimulationSettings, measured: Ints | None = None) -> Results:
-        if measured is None:
-            measured = self.grid.generating_buses
-        samples = round(settings.window_s * PMU_RATE_HZ) + 1
-        window = np.full((len(cases), len(CHANNELS), samples, len(measured)), np.nan, np.float32)
-        rows, traces, point, refused = [], [], None, unsupported(self.grid, cases)
+    def _simulate(
+        self, cases: Sequence[Case], events: EventTable, settings: SimulationSettings, measured: Ints
+    ) -> Runs:
+        samples, count = settings.window_frames, len(cases)
+        window = np.full((count, len(CHANNELS), samples, len(measured)), np.nan, np.float32)
+        last_angles = np.full((count, len(self.grid.generators.bus)), np.nan)
+        outcome, reason, traces, point = blank_outcomes(count), np.full(count, "", object), [], None
         for k, case in enumerate(cases):
             if case.point is not point:
                 point, equations = case.point, Equations(self.grid, case.point)
             run = _Run(self.grid, equations, case, settings)
             with np.errstate(all="ignore"):  # a breakdown is a result, not a warning
                 run.simulate()
-            rows.append(run.figures() | ({"reason": refused[k], "max_angle_deg": np.nan} if k in refused else {}))
+            run.summarise(outcome[k])
+            reason[k], last_angles[k, equations.machine] = run.reason, run.peak_angles
             seen = run.channels(measured)[:, :samples]
             window[k, :, : seen.shape[1]] = seen
             if settings.traces:
                 traces.append(run.trace())
-        columns: dict[str, Any] = {name: np.array([row[name] for row in rows], kind) for name, kind in _FIGURES.items()}
-        return Results(
-            **columns,
-            status=swings.statuses(columns["max_angle_deg"], columns["reason"], settings.angle_limit_deg),
-            swings_growing=columns["swing_decay_per_s"] < swings.GROWING_BELOW_PER_S,
-            window=window,
-            traces=traces if settings.traces else None,
-        )
-
-
-_FIGURES = {"reason": str, "critical_machines": object, "islands": int} | dict.fromkeys(
-    (
-        *("max_angle_deg", "separation_s", "lost_generation_mw", "lost_load_mw"),
-        *("recovered_voltage_pu", "frequency_deviation_hz", "swing_decay_per_s"),
-    ),
-    float,
-)
+        return Runs(outcome, reason, last_angles, window, traces if settings.traces else None)
 
 
 class _Run:
@@ -70,52 +56,66 @@ class _Run:
 
     def __init__(self, grid: Grid, equations: Equations, case: Case, settings: SimulationSettings) -> None:
         self.grid, self.equations, self.case, self.settings = grid, equations, case, settings
-        self.events_s = [time_s for time_s in event_times_s(case) if time_s < settings.duration_s]
-        self.last_event_s = max(self.events_s, default=0.0)
+        self.events_s = [time_s for time_s in event_times_s(case) if time_s < settings.longest_s]
+        self.last_event_s = float(max(self.events_s, default=0))
         self.network = self._network(-math.inf)
-        self.record: list[tuple[float, float, float, float]] = []  # as dsa.sim.swings lays it out
+        self.steps: list[Floats] = []  # as dsa.sim.record lays them out
+        self.looks: list[Floats] = []
         self.samples: list[tuple[Floats, ...]] = []  # bus voltages and angles, rotor angles and speeds
-        self.reason, self.peak_deg, self.lowest_pu = "", -math.inf, math.nan
-        self.peak_angles = np.empty(0)  # in the island of the widest spread, and NaN elsewhere
+        self.reason, self.peak_deg, self.recovered_s = "", -math.inf, self.last_event_s + settings.recovery_s
+        self.next_look_s = record.next_look_s(self.last_event_s, self.recovered_s, settings.longest_s)
+        self.peak_angles = np.full(
+            len(equations.machine), np.nan
+        )  # in the island of the widest spread, and NaN elsewhere
 
     def _network(self, time_s: float) -> Network:
         return network_after(self.grid, self.case, self.equations.machine, time_s)
 
     def simulate(self) -> None:
-        settings, pending, time_s = self.settings, list(self.events_s), 0.0
+        pending, time_s = list(self.events_s), 0.0
         try:
             solver = Trapezoid(self.equations, self.network)
             self._observe(time_s, solver.z)
             for time_s, next_s in pairwise(self._times_s()):
-                if pending and pending[0] <= time_s + SAME_TIME_S:
-                    self.network = self._network(time_s + SAME_TIME_S)
-                    pending = [event_s for event_s in pending if event_s > time_s + SAME_TIME_S]
+                if pending and pending[0] <= time_s + INSTANT_S:
+                    self.network = self._network(time_s + INSTANT_S)
+                    pending = [event_s for event_s in pending if event_s > time_s + INSTANT_S]
                     if not self.network.bus_on.any():
                         raise BreakdownError("no synchronous machine is left")
                     solver.switch(self.network)
                 solver.advance(next_s - time_s)
                 self._observe(next_s, solver.z)
-                window_done = len(self.samples) > round(settings.window_s * PMU_RATE_HZ)
-                if settings.early_stop and window_done and self.peak_deg >= settings.angle_limit_deg:
+                if look_due := next_s + INSTANT_S >= self.next_look_s:
+                    self._look(next_s, solver.z)
+                if len(self.samples) >= self.settings.window_frames and self._is_decided(look_due):
                     break
         except BreakdownError as error:
             self.reason = f"at {time_s:.4f} s, {error}"
 
+    def _is_decided(self, looked: bool) -> bool:
+        settings, limit_deg = self.settings, float(self.settings.angle_limit_deg)
+        if settings.early_stop and self.peak_deg >= limit_deg:
+            return True
+        return looked and settings.duration_s is None and can_stop(*self._tables(), self.last_event_s, limit_deg)
+
+    def _tables(self) -> tuple[Floats, Floats]:
+        width = record.ANGLES_DEG + len(self.grid.generators.bus)
+        return np.array(self.steps), np.array(self.looks).reshape(-1, width)
+
     def _times_s(self) -> Floats:
         """Every step's end. They include each PMU sample and each event."""
-        duration_s, longest_s = self.settings.duration_s, self.settings.max_step_s or math.inf
+        duration_s, longest_s = self.settings.longest_s, self.settings.max_step_s or math.inf
         rate_hz = PMU_RATE_HZ * max(1, math.ceil(1 / (PMU_RATE_HZ * longest_s) - 1e-9))
         steps_s = np.arange(math.ceil(duration_s * rate_hz)) / rate_hz
         times_s = np.sort(np.concatenate([steps_s, np.maximum(self.events_s, 0), [duration_s]]))
-        return times_s[np.diff(times_s, prepend=-1) > SAME_TIME_S]
+        return times_s[np.diff(times_s, prepend=-1) > INSTANT_S]
 
     def _observe(self, time_s: float, z: Floats) -> None:
         equations, network = self.equations, self.network
         voltage = np.where(network.bus_on, z[equations.voltage], 0)
         angle_deg, speed = np.degrees(z[equations.rotor_angle]), z[equations.speed]
         running, bus = network.unit_on[equations.machine], self.grid.generators.bus[equations.machine]
-        weight = np.minimum(equations.inertia, INFINITE_INERTIA)
-        if abs(time_s - len(self.samples) / PMU_RATE_HZ) <= SAME_TIME_S:
+        if abs(time_s - len(self.samples) / PMU_RATE_HZ) <= INSTANT_S:
             rotors = np.where(running, [angle_deg, speed], np.nan)
             self.samples.append((voltage, z[equations.angle], *rotors))
 
@@ -126,39 +126,50 @@ class _Run:
             spread_deg = max(spread_deg, np.ptp(angles))
             if spread_deg > self.peak_deg:
                 self.peak_deg, self.peak_angles = spread_deg, np.where(members, angle_deg, np.nan)
-        largest, swing, mean = network.in_largest, 0.0, 1.0
-        if (members := running & largest[bus]).any():
-            mean = np.average(speed[members], weights=weight[members])
-            # An infinite bus sets the mean, and would hide every swing if it had a share in the RMS.
-            finite = np.where(np.isfinite(equations.inertia), weight, 0)[members]
-            swing = math.sqrt(finite @ (speed[members] - mean) ** 2 / (finite.sum() or 1))
-        self.record.append((time_s, spread_deg, swing, mean - 1))
-        if time_s >= self.last_event_s + self.settings.recovery_s - SAME_TIME_S:
-            self.lowest_pu = np.fmin(self.lowest_pu, voltage[largest].min())
+        row = np.empty(record.STEP_COLUMNS)
+        row[[record.TIME_S, record.SPREAD_DEG]] = time_s, spread_deg
+        self._record_speeds(row, speed - 1, running & network.in_largest[bus])
+        self.steps.append(row)
 
-    def figures(self) -> dict[str, Any]:
+    def _look(self, time_s: float, z: Floats) -> None:
+        equations, network = self.equations, self.network
+        row = np.zeros(record.ANGLES_DEG + len(self.grid.generators.bus))
+        row[: record.ANGLES_DEG] = time_s, np.nan, -1
+        if time_s + INSTANT_S >= self.recovered_s:
+            voltage = np.where(network.in_largest, z[equations.voltage], np.inf)
+            row[[record.LOWEST_VOLTAGE_PU, record.LOWEST_BUS]] = voltage.min(), voltage.argmin()
+        running, island = (
+            network.unit_on[equations.machine],
+            network.island[self.grid.generators.bus[equations.machine]],
+        )
+        for label in np.unique(island[running]):
+            members = running & (island == label)
+            angle_deg, inertia = np.degrees(z[equations.rotor_angle[members]]), equations.inertia[members]
+            centre_deg = np.average(angle_deg, weights=np.minimum(inertia, INFINITE_INERTIA))
+            row[record.ANGLES_DEG + equations.machine[members]] = angle_deg - centre_deg
+        self.looks.append(row)
+        self.next_look_s = record.next_look_s(time_s, self.recovered_s, self.settings.longest_s)
+
+    def _record_speeds(self, row: Floats, speed: Floats, members: Flags) -> None:
+        speed, inertia, machine = speed[members], self.equations.inertia[members], self.equations.machine[members]
+        row[record.MEAN_SPEED_PU] = mean = np.average(speed, weights=np.minimum(inertia, INFINITE_INERTIA))
+        # An infinite bus sets the mean, and would hide every swing if it had a share in the RMS.
+        finite, swing = np.where(np.isfinite(inertia), inertia, 0), speed - mean
+        row[record.SWING_SPEED_PU] = math.sqrt(finite @ swing**2 / (finite.sum() or 1))
+        row[record.WIDEST_SWING_PU] = swing[abs(swing).argmax()]
+        row[[record.FASTEST, record.SLOWEST]] = machine[[speed.argmax(), speed.argmin()]]
+
+    def summarise(self, outcome: Any) -> None:
         grid, point, network = self.grid, self.case.point, self.network
-        peak_deg = separation_s = mean_speed = decay_per_s = math.nan
-        if self.record:
-            peak_deg, separation_s, mean_speed, decay_per_s = swings.summarise(
-                np.array(self.record), float(self.last_event_s), float(self.settings.angle_limit_deg)
-            )
-        names = [grid.generator_names[unit] for unit in self.equations.machine]
-        unstable = peak_deg >= self.settings.angle_limit_deg
-        served = network.in_largest & network.bus_on
-        return {
-            "reason": self.reason,
-            "max_angle_deg": peak_deg,
-            "separation_s": separation_s,
-            "critical_machines": swings.broken_away(self.peak_angles[None], names)[0] if unstable else "",
-            "islands": len(np.unique(network.island[network.bus_on])),
-            "lost_generation_mw": grid.base_mva
-            * point.generation.real[~(network.unit_on & served[grid.generators.bus])].sum(),
-            "lost_load_mw": grid.base_mva * point.load.real[~served].sum(),
-            "recovered_voltage_pu": self.lowest_pu,
-            "frequency_deviation_hz": mean_speed * grid.frequency_hz,
-            "swing_decay_per_s": decay_per_s,
-        }
+        if self.steps:
+            limit_deg, frequency_hz = float(self.settings.angle_limit_deg), float(grid.frequency_hz)
+            swings.summarise(*self._tables(), self.last_event_s, limit_deg, frequency_hz, outcome)
+        load_mw, generation_mw = grid.base_mva * point.load.real, grid.base_mva * point.generation.real
+        lost_load_mw = load_mw * ~network.in_largest
+        lost_generation_mw = generation_mw * ~(network.unit_on & network.in_largest[grid.generators.bus])
+        outcome["islands"], outcome["load_mw"] = len(np.unique(network.island[network.bus_on])), load_mw.clip(0).sum()
+        outcome["lost_load_mw"], outcome["lost_load_bus"] = lost_load_mw.sum(), _largest(lost_load_mw)
+        outcome["lost_generation_mw"], outcome["lost_unit"] = lost_generation_mw.sum(), _largest(lost_generation_mw)
 
     def _series(self, quantity: int, width: int) -> Floats:
         return np.array([sample[quantity] for sample in self.samples]).reshape(len(self.samples), width)
@@ -176,3 +187,7 @@ class _Run:
         rotors = [self._series(k, len(order))[:, order] for k in (2, 3)]
         table = np.column_stack([np.arange(len(self.samples)) / PMU_RATE_HZ, *rotors, self._series(0, len(numbers))])
         return pd.DataFrame(table, columns=["time_s", *names, *(f"v_pu:{number}" for number in numbers)])
+
+
+def _largest(lost_mw: Floats) -> int:
+    return int(lost_mw.argmax()) if lost_mw.max() > 0 else -1

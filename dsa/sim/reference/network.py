@@ -19,11 +19,7 @@ class Network:
     branch_on: Flags
     bus_on: Flags  # an island without a synchronous machine is dead
     unit_on: Flags
-
-    @property
-    def in_largest(self) -> Flags:
-        """The buses of the island that has the most."""
-        return self.island == np.bincount(self.island).argmax()
+    in_largest: Flags  # the buses of the live island that has the most
 
 
 def event_times_s(case: Case) -> list[float]:
@@ -41,7 +37,7 @@ def network_after(grid: Grid, case: Case, machines: Ints, time_s: float) -> Netw
     line_faults = defaultdict(list)
     for event in case.contingency.events:
         match event:
-            case BranchTrip() if event.time_s <= time_s:
+            case BranchTrip() if event.time_s <= time_s and not _is_reclosed(event, case, time_s):
                 branch_on[event.branch] = False
             case GeneratorTrip() if event.time_s <= time_s:
                 unit_on[event.generator] = False
@@ -59,10 +55,16 @@ def network_after(grid: Grid, case: Case, machines: Ints, time_s: float) -> Netw
     np.add.at(shunt, branches.to_bus[branch_on], to_shunt[branch_on])
 
     island = find_islands(grid, branch_on)
-    bus_on = np.isin(island, island[grid.generators.bus[machines[unit_on[machines]]]])
-    return Network(
-        series, shunt, island, branch_on & bus_on[branches.from_bus], bus_on, unit_on & bus_on[grid.generators.bus]
-    )
+    live = island[grid.generators.bus[np.sort(machines[unit_on[machines]])]]  # among equals, the first machine's counts
+    bus_on, largest = np.isin(island, live), max(live, key=np.bincount(island).__getitem__, default=-1)
+    branch_on &= bus_on[branches.from_bus]
+    return Network(series, shunt, island, branch_on, bus_on, unit_on & bus_on[grid.generators.bus], island == largest)
+
+
+def _is_reclosed(trip: BranchTrip, case: Case, time_s: float) -> bool:
+    """A fault on a line that has tripped is the line closing onto it."""
+    faults = (e for e in case.contingency.events if isinstance(e, LineFault) and e.branch == trip.branch)
+    return any(trip.time_s <= fault.start_s <= time_s < fault.end_s for fault in faults)
 
 
 def _faulted_section(impedance: complex, faults: list[LineFault]) -> tuple[complex, complex, complex]:

@@ -1,17 +1,20 @@
 """Datasets of operating points: a row per point, with its worst contingency and its steady-state features."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
+from dsa.analysis.cases import JudgedRecipe
+from dsa.analysis.criteria import Violation
+from dsa.analysis.security import SecurityCheck, line_faults
 from dsa.arrays import Ints
 from dsa.data.dataset import Dataset
 from dsa.data.shard import Shard
-from dsa.data.simulate import Recipe, Simulator
+from dsa.data.simulate import Simulator
 from dsa.errors import InputError
 from dsa.grids.grid import OperatingPoint
 from dsa.grids.lists import list_digest
@@ -20,18 +23,17 @@ from dsa.grids.seasons import branch_names
 from dsa.grids.steady import steady_state
 from dsa.grids.study import Plan, Study
 from dsa.sim.engine import Engine
-from dsa.sim.security import Criteria, SecurityCheck, Violation, line_faults
 
-SECURE = "secure"  # the column that only these datasets have
+SECURE = "secure"
+SIMULATIONS = "simulations"  # a column that only these datasets have
 MARGIN = "margin:"  # and a contingency's name
 BATCH_COST_S = 5.0
 
 
 @dataclass(frozen=True, eq=False)
-class SecurityRecipe(Recipe):
+class SecurityRecipe(JudgedRecipe):
     """Its ids are the operating points of a study that sweeps a list."""
 
-    criteria: Criteria = field(default_factory=Criteria)
     most_points: int = 256  # in a batch
 
     @property
@@ -79,10 +81,9 @@ class SecurityRecipe(Recipe):
         reasons = {
             case: fatal[point] for point, case in zip(ids.tolist(), cases.tolist(), strict=True) if point in fatal
         }
-        shard = simulator.run(
-            Recipe(study, self.seed, self.settings.model_copy(update={"window_s": 0})), cases, reasons
-        )
-        verdicts = {SECURE: violation == Violation.NONE, "violation": violation, "simulations": simulations}
+        settings = self.settings.model_copy(update={"window_s": 0})
+        shard = simulator.run(JudgedRecipe(study, self.seed, settings, self.criteria), cases, reasons)
+        verdicts = {SECURE: violation == "", "violation": violation, SIMULATIONS: simulations}
         margins = pd.DataFrame(margin, columns=[MARGIN + contingency.name for contingency in study.contingencies])
         parts = [shard.rows.assign(case_id=ids, **verdicts), margins, self.features(ids)]
         return replace(shard, rows=pd.concat(parts, axis=1))
@@ -96,17 +97,16 @@ class SecurityRecipe(Recipe):
         return list(dict.fromkeys(name for grid in self.study.grids for name in steady_state(grid, [solve_base(grid)])))
 
     def _check(self, engine: Engine, position: int) -> SecurityCheck:
-        checks, key = _checks_on(cast(Hashable, engine)), (self.settings, self.criteria)
+        checks, key = _checks_on(cast(Hashable, engine)), (self.study.digest, self.settings, self.criteria)
         if key not in checks:
-            checks[key] = SecurityCheck(
-                engine, solve_base(self.study.grids[position]), self.study.lists[position], *key
-            )
+            base, listed = solve_base(self.study.grids[position]), self.study.lists[position]
+            checks[key] = SecurityCheck(engine, base, listed, self.settings, self.criteria)
         return checks[key]
 
 
 @lru_cache(maxsize=16)
 def _checks_on(engine: Hashable) -> dict[Any, SecurityCheck]:
-    """A simulator's engine serves one study. Putting its list in order costs as much as a secure point does."""
+    """Putting a list in order costs as much as a secure point does."""
     return {}
 
 

@@ -2,15 +2,15 @@ import json
 
 import pytest
 
+from dsa.analysis.check import check_grid
 from dsa.grids.load import load_grid
-from dsa.sim.check import check_grid
 from jobs.cli import main
 from tests.reference.small_grid import small_grid
 
 
 @pytest.mark.parametrize("name", ["ieee9", "ieee14", "ieee39", "ieee118", "ieee162", "activsg2000"])
 def test_bundled_grids_are_flat_and_damped(name):
-    found = check_grid(load_grid(name), stored_solution=False)
+    found = check_grid(load_grid(name))
     assert found.problems == found.warnings == []
     assert found.angle_drift_deg < 0.01
     assert found.least_damping_percent > 1

@@ -8,19 +8,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pydantic import Field
 
+from dsa.analysis.criteria import Criteria
 from dsa.data.dataset import Dataset
 from dsa.data.simulate import OnProgress, Pool, Recipe
 from dsa.data.storage import Folder
 from dsa.data.write import write_dataset
-from dsa.errors import InputError
 from dsa.grids.events import BranchTrip, BusFault, Contingency, Event, LineFault
 from dsa.grids.grid import Grid
 from dsa.grids.lists import COLUMNS, contingency_rows
 from dsa.grids.study import Plan, Study
-from dsa.settings import Settings
 from dsa.sim.engine import SimulationSettings
+from dsa.sim.events import EventTable
+from dsa.sim.results import COLUMNS as RESULT_COLUMNS
 from dsa.sim.results import Status
 
 KIND, FORMAT_VERSION = "screening", 1
@@ -28,26 +28,11 @@ RESOLUTION_MS = 2
 SCAN_MS = 100
 # A later swing can lose a case that a slightly longer fault survives, so times just below a boundary are tried too.
 PROBES_MS = (5, 10, 20, 35)
-SETTLING_S = 2.0  # the least that a run must go on after its last event
+LONGEST_FAULT_S = 1.0
 AS_LISTED = (
     *("status", "max_angle_deg", "islands", "lost_generation_mw", "lost_load_mw"),
-    *("recovered_voltage_pu", "frequency_deviation_hz", "swing_decay_per_s"),
+    *("recovered_voltage_pu", "frequency_deviation_hz", "swing_decay_per_s", "run_s"),
 )
-
-
-class Criteria(Settings):
-    max_clearing_time: float = Field(1.0, gt=0, le=10)
-    """The longest fault to try, in seconds."""
-    min_voltage: float = Field(0.8, ge=0)
-    """The least voltage, in per unit, to which every bus must recover."""
-    max_frequency_deviation: float = Field(0.5, gt=0)
-    """The most that the mean frequency may move, in Hz."""
-    min_decay: float = 0.0
-    """The least rate, per second, at which swings must die out."""
-
-    @property
-    def longest_ms(self) -> int:
-        return round(1e3 * self.max_clearing_time)
 
 
 @dataclass
@@ -131,10 +116,11 @@ def screen(
     criteria: Criteria,
     settings: SimulationSettings,
     progress: Callable[[str], AbstractContextManager[OnProgress | None]] = lambda label: nullcontext(),
+    longest_s: float = LONGEST_FAULT_S,
 ) -> pd.DataFrame:
     """One row per contingency, the smallest margin first. `progress` gives the reporter of each round."""
-    require_room(contingencies, criteria, settings)
-    searches = [Search(criteria.longest_ms if main_fault(contingency) else 0) for contingency in contingencies]
+    require_room(contingencies, grid, longest_s, settings)
+    searches = [Search(round(1e3 * longest_s) if main_fault(contingency) else 0) for contingency in contingencies]
     trials = [
         (k, ms)
         for k, (search, contingency) in enumerate(zip(searches, contingencies, strict=True))
@@ -146,7 +132,7 @@ def screen(
         recipe, place = Recipe(study, 0, settings), folder / "_rounds" / str(number)
         with progress(f"Round {number}") as on_progress:
             write_dataset(pool, place, recipe, len(trials), on_progress)
-        rows = Dataset(place).rows([*AS_LISTED, "critical_machines"])
+        rows = Dataset(place).rows(RESULT_COLUMNS)
         rounds.append(rows.set_axis(pd.MultiIndex.from_tuples(trials)))
         for (k, ms), status in zip(trials, rows.status, strict=True):
             searches[k].stable[ms] = status == Status.STABLE
@@ -164,32 +150,22 @@ def to_csv(ranked: pd.DataFrame, contingencies: Sequence[Contingency], grid: Gri
     return table.replace(r"^([=+@-])", r"'\1", regex=True).to_csv(index=False, float_format="%.6g")
 
 
-def require_room(contingencies: Sequence[Contingency], criteria: Criteria, settings: SimulationSettings) -> None:
-    longest_ms, duration_s = criteria.longest_ms, settings.duration_s
-    for contingency in contingencies:
-        events = contingency.events + cleared_after(contingency, longest_ms).events
-        last_s = max(event.end_s if isinstance(event, BusFault | LineFault) else event.time_s for event in events)
-        if last_s + SETTLING_S > duration_s:
-            raise InputError(
-                f"{contingency.name} has an event as late as {last_s:g} s in the search, so a run of {duration_s:g} s "
-                f"could end before it shows. Give --duration {last_s + SETTLING_S:g} or more."
-            )
+def require_room(
+    contingencies: Sequence[Contingency], grid: Grid, longest_s: float, settings: SimulationSettings
+) -> None:
+    """For the contingencies as listed, and with the longest fault of the search."""
+    longest = [cleared_after(contingency, 1e3 * longest_s) for contingency in contingencies]
+    EventTable([*contingencies, *longest], grid).require_room(settings)
 
 
 def _rank(contingencies: Sequence[Contingency], searches: list[Search], runs: Any, criteria: Criteria) -> pd.DataFrame:
     listed_ms = np.array([clearing_ms(contingency) for contingency in contingencies])
     is_fault = np.array([main_fault(contingency) is not None for contingency in contingencies])
     critical_ms = np.where(is_fault, np.array([search.critical_ms for search in searches], float), np.nan)
-    listed = runs.loc[list(enumerate(listed_ms)), list(AS_LISTED)].reset_index(drop=True)
+    listed = runs.loc[list(enumerate(listed_ms))].reset_index(drop=True)
     boundary = runs.loc[[(k, search.first_unstable_ms or 0) for k, search in enumerate(searches)]]
     findings = np.where(is_fault, [search.finding for search in searches], "no fault")
     stable = listed.status == Status.STABLE
-    checks = {
-        "angle": ~stable,
-        "voltage": stable & (listed.recovered_voltage_pu < criteria.min_voltage),
-        "frequency": stable & (listed.frequency_deviation_hz.abs() > criteria.max_frequency_deviation),
-        "damping": stable & (listed.swing_decay_per_s < criteria.min_decay),
-    }
     table = pd.DataFrame(
         {
             "name": [contingency.name for contingency in contingencies],
@@ -197,8 +173,7 @@ def _rank(contingencies: Sequence[Contingency], searches: list[Search], runs: An
             "margin_s": ((critical_ms - listed_ms) / 1e3).round(9),
             "finding": np.where(boundary.status == Status.FAILED, "solver failed", findings),
             "critical_machines": boundary.critical_machines.to_numpy(),
-            "violations": [" ".join(np.array(list(checks))[row]) for row in np.transpose(list(checks.values()))],
         }
-    ).join(listed)
+    ).join([criteria.verdicts(listed), listed[list(AS_LISTED)]])
     order = np.lexsort([-listed.max_angle_deg, table.margin_s.fillna(np.inf).where(is_fault | stable, -np.inf)])
     return table.iloc[order].reset_index(drop=True)

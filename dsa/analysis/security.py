@@ -1,57 +1,45 @@
 """Whether operating points withstand every contingency of a list."""
 
 from collections.abc import Sequence
-from enum import StrEnum
 from typing import NamedTuple
 
 import numpy as np
-from pydantic import Field
 
-from dsa.arrays import Floats, Ints, Texts
+from dsa.analysis.criteria import Criteria, Violation
+from dsa.arrays import Flags, Floats, Ints, Texts
 from dsa.grids.events import BranchTrip, Case, Contingency, LineFault
 from dsa.grids.grid import Grid, OperatingPoint
-from dsa.settings import Settings
 from dsa.sim.engine import Engine, SimulationSettings
+from dsa.sim.events import EventTable
 from dsa.sim.results import Results, Status
 
 LOCATIONS = (0.02, 0.5, 0.98)
 CLEARING_S = 0.1
-PAPER_LIMIT_DEG = 180.0
 STAGE_ENDS = 2 * 4 ** np.arange(12)  # a point that fails within the first 2, 8, 32, ... contingencies stops there
 CASES_PER_CALL = 8192
 QUICK_SEPARATION_S = 0.25  # the margin is -1 at this time, and nears 0 as separation comes later
-
-
-class Violation(StrEnum):
-    """From the mildest to the worst."""
-
-    NONE = ""
-    FAILED = "failed"
-    SWINGS = "growing swings"
-    VOLTAGE = "voltage"
-    ANGLE = "angle"
-
-
-_VIOLATIONS = list(Violation)
-
-
-class Criteria(Settings):
-    """What a secure point must do beyond keeping synchronism."""
-
-    recovered_voltage_pu: float = Field(default=0.8, ge=0, le=1)
-    damped_swings: bool = True
-
-
-ANGLES_ALONE = Criteria(recovered_voltage_pu=0, damped_swings=False)
+BY_GRAVITY = np.array(["", *(violation.value for violation in reversed(Violation))], object)
+FAILURE = BY_GRAVITY.tolist().index(Violation.FAILED)
 
 
 class Checked(NamedTuple):
     """One entry per operating point."""
 
     worst: Ints  # the position of its worst contingency among those that were run
-    violation: Texts  # Violation values; a point with none is secure
+    violation: Texts  # the worst Violation of that one; a point with none is secure
     simulations: Ints
     margin: Floats  # [point, contingency], from 1 (no swing) to -1; NaN where it was not run, or failed
+
+
+class Judged(NamedTuple):
+    """[point, contingency]"""
+
+    gravity: Ints  # the place of the case's worst violation in BY_GRAVITY; -1 if it was not run
+    stress: Floats  # orders cases of equal gravity: by their swing, or by how soon they separated
+    margin: Floats
+
+    def mildest_first(self) -> Ints:
+        return np.lexsort([self.stress, self.gravity])
 
 
 def line_faults(grid: Grid) -> list[Contingency]:
@@ -78,36 +66,44 @@ class SecurityCheck:
         settings: SimulationSettings,
         criteria: Criteria,
     ) -> None:
+        EventTable(contingencies, engine.grid).require_room(settings)
         self._engine, self._contingencies, self._criteria = engine, contingencies, criteria
         self._settings = settings.model_copy(update={"window_s": 0.0, "traces": False})
+        self._only_line = np.array([_only_line(contingency) for contingency in contingencies])
         self._stages = [np.arange(len(contingencies))]
         if settings.early_stop:
-            likely_worst_first = np.argsort(-self._run([base], self._stages[0])[0][0], kind="stable")
+            likely_worst_first = self._judge([base], self._stages[0]).mildest_first()[0, ::-1]
             self._stages = np.split(likely_worst_first, STAGE_ENDS[len(contingencies) > STAGE_ENDS])
 
     def run(self, points: Sequence[OperatingPoint]) -> Checked:
-        count = len(points)
-        severity, worst, simulations = np.full(count, -1.0), np.zeros(count, int), np.zeros(count, int)
-        margin = np.full((count, len(self._contingencies)), np.nan, np.float32)
+        shape = len(points), len(self._contingencies)
+        found = Judged(np.full(shape, -1, np.int8), np.zeros(shape, np.float32), np.full(shape, np.nan, np.float32))
         for stage in self._stages:
             # A failure proves nothing, so the search goes on for a violation that can be learnt from.
-            left = np.flatnonzero(severity < _VIOLATIONS.index(Violation.SWINGS))
+            left = np.flatnonzero(found.gravity.max(axis=1) <= FAILURE)
             per_call = max(1, CASES_PER_CALL // len(stage))
             for start in range(0, len(left), per_call):
                 rows = left[start : start + per_call]
-                found, margin[np.ix_(rows, stage)] = self._run([points[row] for row in rows], stage)
-                worst[rows] = np.where(found.max(axis=1) > severity[rows], stage[found.argmax(axis=1)], worst[rows])
-                severity[rows] = np.maximum(severity[rows], found.max(axis=1))
-                simulations[rows] += len(stage)
-        violation = np.array([kind.value for kind in _VIOLATIONS], object)[severity.astype(int)]
-        return Checked(worst, violation, simulations, margin)
+                for whole, part in zip(found, self._judge([points[row] for row in rows], stage), strict=True):
+                    whole[np.ix_(rows, stage)] = part
+        gravest, simulations = found.gravity.max(axis=1), (found.gravity >= 0).sum(axis=1)
+        violation = BY_GRAVITY[np.where(simulations, gravest, FAILURE)]
+        return Checked(found.mildest_first()[:, -1], violation, simulations, found.margin)
 
-    def _run(self, points: Sequence[OperatingPoint], chosen: Ints) -> Floats:
-        """[2, point, contingency]: severities and margins."""
+    def _judge(self, points: Sequence[OperatingPoint], chosen: Ints) -> Judged:
         listed = [self._contingencies[k] for k in chosen]
-        cases = [Case(point, contingency) for point in points for contingency in listed]
-        results = self._engine.run(cases, self._settings)
-        return np.stack([self._severity(results), self._margin(results)]).reshape(2, len(points), -1)
+        results = self._engine.run([Case(point, one) for point in points for one in listed], self._settings)
+        violated = self._criteria.violations(results.table).to_numpy()[:, ::-1]
+        gravity = (violated * np.arange(1, len(BY_GRAVITY))).max(axis=1)
+        gravity[self._cannot_happen(points, chosen).ravel()] = -1
+        stress = np.where(results.status == Status.UNSTABLE, -results.separation_s, results.max_angle_deg)
+        parts = gravity, np.nan_to_num(stress), self._margin(results)
+        return Judged(*(part.reshape(len(points), -1) for part in parts))
+
+    def _cannot_happen(self, points: Sequence[OperatingPoint], chosen: Ints) -> Flags:
+        """A line that is out of service has no fault."""
+        line = self._only_line[chosen]
+        return (line >= 0) & ~np.array([point.branch_online[line] for point in points])
 
     def _margin(self, results: Results) -> Floats:
         """The paper's equation 1 for a stable case. An unstable run stops early, so its margin is how soon it did."""
@@ -115,15 +111,8 @@ class SecurityCheck:
         haste = QUICK_SEPARATION_S / np.maximum(results.separation_s, QUICK_SEPARATION_S)
         return np.where(results.status == Status.STABLE, (limit_deg - peak_deg) / (limit_deg + peak_deg), -haste)
 
-    def _severity(self, results: Results) -> Floats:
-        """The whole part is the place of the case's violation. The fraction grows with the angle, or the haste."""
-        found = {
-            Violation.ANGLE: results.status == Status.UNSTABLE,
-            Violation.FAILED: results.status == Status.FAILED,
-            Violation.VOLTAGE: results.recovered_voltage_pu < self._criteria.recovered_voltage_pu,
-            Violation.SWINGS: results.swings_growing & self._criteria.damped_swings,
-        }
-        kind = np.select(list(found.values()), [_VIOLATIONS.index(violation) for violation in found])
-        swing = results.max_angle_deg / self._settings.angle_limit_deg
-        fraction = np.where(found[Violation.ANGLE], 1 / (1 + results.separation_s), swing)
-        return kind + 0.99 * np.nan_to_num(fraction).clip(0, 1)
+
+def _only_line(contingency: Contingency) -> int:
+    """The line that all of its events concern, or -1."""
+    lines = {event.branch if isinstance(event, LineFault | BranchTrip) else -1 for event in contingency.events}
+    return lines.pop() if len(lines) == 1 else -1

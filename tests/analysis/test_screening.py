@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import brentq
 
-from dsa.data.screening import Criteria, Search, cleared_after, line_end_faults, screen, to_csv
+from dsa.analysis.criteria import Criteria
+from dsa.analysis.screening import Search, cleared_after, line_end_faults, screen, to_csv
 from dsa.data.simulate import LocalPool
 from dsa.data.storage import Folder
 from dsa.grids.events import BranchTrip, BusFault, Contingency, GeneratorTrip
@@ -76,7 +77,7 @@ def test_one_machine_gives_the_equal_area_time_and_every_kind_of_finding(tmp_pat
     by_name = ranked.set_index("name")
     assert by_name.finding[["faint", "split"]].tolist() == ["never unstable", "no fault"]
     assert (by_name.islands["split"], by_name.lost_generation_mw["split"]) == (2, pytest.approx(100 * p, rel=0.02))
-    page = screen_report(grid, listed, ranked, Criteria(), SETTINGS)
+    page = screen_report(grid, listed, ranked, Criteria(), SETTINGS, 1.0)
     assert "terminal &lt;b&gt;" in page
     assert "terminal <b>" not in page
 
@@ -100,4 +101,4 @@ def test_the_command_takes_every_line_end_resumes_and_refuses_other_settings(tmp
     assert json.loads(capsys.readouterr().out)["cpu_s"] == 0
     assert main([*command, "--clearing-time", "0.2"]) == 2
     assert main(["screen", "ieee9", "--out", str(tmp_path / "short"), "--duration", "1"]) == 2
-    assert "Give --duration 3 or more" in capsys.readouterr().err
+    assert "Give a duration of 3 s or more" in capsys.readouterr().err

@@ -1,0 +1,111 @@
+"""The one meaning of "secure". Every check is written as what must hold, so a missing figure fails it."""
+
+from enum import StrEnum
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pydantic import Field, model_validator
+
+from dsa.settings import Settings
+from dsa.sim.results import Status
+from dsa.sim.swings import GROWING_BELOW_PER_S
+
+
+class Violation(StrEnum):
+    """From the worst to the mildest."""
+
+    ANGLE = "angle"
+    VOLTAGE = "voltage"
+    FREQUENCY = "frequency"
+    LOST_LOAD = "lost-load"
+    LOST_GENERATION = "lost-generation"
+    DAMPING = "damping"
+    UNSETTLED = "unsettled"
+    FAILED = "failed"
+
+
+# What is said of each, from a case's row.
+WHERE = {
+    Violation.ANGLE: "{critical_machines} broke away at {separation_s:.2f} s",
+    Violation.VOLTAGE: "bus {lowest_voltage_bus} is at {recovered_voltage_pu:.3f} pu",
+    Violation.FREQUENCY: "{frequency_deviation_hz:+.2f} Hz, most at machine {frequency_machine}",
+    Violation.LOST_LOAD: "{lost_load_mw:.0f} MW, most at bus {lost_load_bus}",
+    Violation.LOST_GENERATION: "{lost_generation_mw:.0f} MW, most of it unit {lost_unit}",
+    Violation.DAMPING: "swings decay by {swing_decay_per_s:.3f} per second, widest at machine {swinging_machine}",
+    Violation.UNSETTLED: "not coming to rest by {run_s:.1f} s, and machine {swinging_machine} swings widest",
+    Violation.FAILED: "{reason}",
+}
+
+
+class Criteria(Settings):
+    """What a secure case must do beyond keeping synchronism. None leaves a check out."""
+
+    min_voltage: float | None = Field(default=0.8, ge=0, le=1.5)  # pu, once voltages count as recovered
+    max_frequency_deviation: float | None = Field(default=0.5, gt=0)  # Hz
+    min_decay: float | None = 0.0  # of the swings, per second
+    max_lost_load: float | None = Field(default=300.0, ge=0)  # MW
+    max_lost_generation: float | None = Field(default=3000.0, ge=0)  # MW
+    max_lost_share: float | None = Field(default=0.2, ge=0, le=1)  # either of those, of the grid's load
+    must_settle: bool = True
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_1(cls, stored: Any) -> Any:
+        """Those datasets and models were labelled by voltage and growing swings alone."""
+        if not (isinstance(stored, dict) and "damped_swings" in stored):
+            return stored
+        decay = GROWING_BELOW_PER_S if stored["damped_swings"] else None
+        return ANGLES_ALONE.model_dump() | {"min_voltage": stored["recovered_voltage_pu"] or None, "min_decay": decay}
+
+    def violations(self, runs: pd.DataFrame) -> pd.DataFrame:
+        """A column of flags per `Violation`. Once a run has failed or lost synchronism, the others mean nothing."""
+        stable, unstable = runs.status == Status.STABLE, runs.status == Status.UNSTABLE
+        most_mw = None if self.max_lost_share is None else self.max_lost_share * runs.load_mw
+        holds = {
+            Violation.VOLTAGE: _at_most(-runs.recovered_voltage_pu, self.min_voltage and -self.min_voltage),
+            Violation.FREQUENCY: _at_most(runs.frequency_deviation_hz.abs(), self.max_frequency_deviation),
+            Violation.LOST_LOAD: _at_most(runs.lost_load_mw, self.max_lost_load, most_mw),
+            Violation.LOST_GENERATION: _at_most(runs.lost_generation_mw, self.max_lost_generation, most_mw),
+            Violation.DAMPING: _at_most(-runs.swing_decay_per_s, self.min_decay and -self.min_decay),
+            Violation.UNSETTLED: runs.settled | (not self.must_settle),
+        }
+        others = {violation: stable & ~held for violation, held in holds.items()}
+        return pd.DataFrame({Violation.ANGLE: unstable, **others, Violation.FAILED: ~(stable | unstable)})
+
+    def verdicts(self, runs: pd.DataFrame) -> pd.DataFrame:
+        """Per case: `secure`, its `violations` with spaces between, and `where` each lies."""
+        found = self.violations(runs)
+        insecure = found.any(axis=1).to_numpy()
+        names, places = np.full((2, len(runs)), "", object)
+        rows = zip(np.flatnonzero(insecure), found.to_numpy()[insecure], runs[insecure].to_dict("records"), strict=True)
+        for k, flags, run in rows:
+            own = [violation for violation, flag in zip(Violation, flags, strict=True) if flag]
+            names[k] = " ".join(own)
+            places[k] = "; ".join(f"{violation}: {WHERE[violation].format_map(run)}" for violation in own)
+        return pd.DataFrame({"secure": ~insecure, "violations": names, "where": places}, runs.index)
+
+    def __str__(self) -> str:
+        checks = {
+            "voltages recover to {:g} pu": self.min_voltage,
+            "frequency stays within {:g} Hz": self.max_frequency_deviation,
+            "swings decay by {:g} per second or more": self.min_decay,
+            "at most {:g} MW of load is lost": self.max_lost_load,
+            "at most {:g} MW of generation is lost": self.max_lost_generation,
+            "neither loss is over {:.0%} of the load": self.max_lost_share,
+            "the run settles": self.must_settle or None,
+        }
+        stated = [text.format(limit) for text, limit in checks.items() if limit is not None]
+        return ", ".join(["machines keep synchronism", *(stated or ["and nothing else is checked"])])
+
+
+def _at_most(figure: pd.Series, *limits: float | pd.Series | None) -> pd.Series:
+    holds = pd.Series(True, figure.index)
+    for limit in limits:
+        if limit is not None:
+            holds &= figure <= limit
+    return holds
+
+
+ANGLES_ALONE = Criteria.model_validate(dict.fromkeys(Criteria.model_fields) | {"must_settle": False})
+PRESETS = {"all": Criteria(), "angles": ANGLES_ALONE}
