@@ -71,7 +71,7 @@ class Group:
         equations = self.program.function(functions) if functions else self.equations
         with np.errstate(all="ignore"):
             parts = [(voltage.real, voltage.imag) for voltage in voltages]
-            _, rates, (real, imaginary) = equations(states, (start or self.base).constants, parts)
+            _, rates, (real, imaginary), _ = equations(states, (start or self.base).constants, parts)
         *rates, current = np.broadcast_arrays(*rates, real + 1j * imaginary, *voltages, *states)[: len(rates) + 1]
         return np.reshape(rates, (len(rates), *current.shape)), current
 

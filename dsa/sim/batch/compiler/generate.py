@@ -95,7 +95,12 @@ def generate(unit: Unit, folded: dict[str, float], local: list[str]) -> Program:
         [held[name] for name in states],
         voltages,
         [(target, value) for target, value in assignments if target in needed],
-        [[symbol(name) for name in states], [rates[name] for name in states], current],
+        [
+            [symbol(name) for name in states],
+            [rates[name] for name in states],
+            current,
+            [symbol(f"{name}__rate") for name in states],
+        ],
     )
     return Program(source=source, states=states, constants=constants, terminals=terminals)
 

@@ -80,11 +80,12 @@ def advancer(program: Program, layout: Layout) -> Callable[..., None]:
         keep, step, weight, starting = (stage[row] for row in (KEEP, STEP, WEIGHT, STARTING))
         for k in loop(0, count):
             unit = _Unit(program, layout, k, memory, shared, nodes)
-            held, rates, _ = unit.equations(unit.states, unit.constants, unit.terminals(voltage))
+            held, _, _, rates = unit.equations(unit.states, unit.constants, unit.terminals(voltage))
             states = []
             for n, (state, inside, rate) in enumerate(zip(unit.states, held, rates, strict=True)):
                 increment = keep * memory[unit.row + 1 + layout.states + n] + step * unit.online * rate
-                # Moving a state back to its limit between stages would upset the sum that they build.
+                # Within a step a state runs on past its limit, though the equations see it held there. To stop it
+                # or move it back between stages would upset the sum that they build, and leave it short of the limit.
                 states.append(where(starting, inside, state) + weight * increment)
                 memory[unit.row + 1 + n], memory[unit.row + 1 + layout.states + n] = states[-1], increment
             at = [(1.0, 0.0)] * len(unit.nodes) if layout.linear else unit.terminals(guess)

@@ -60,7 +60,7 @@ class Program(BaseModel):
     """A unit's explicit equations, specialised on its flags and zeros.
 
     `source` defines equations(states, constants, voltages), which returns the states held within their limits, their
-    rates, and the current that the unit injects.
+    rates, the current that the unit injects, and the rates as they are before a limit stops them.
     """
 
     source: str
