@@ -1,6 +1,7 @@
 """Cases on which ANDES's own solver, or another simulator, has given a wrong label or none.
 
 Each peak is the value on which both engines agree within 0.01° when finely stepped. It comes in the first swing.
+Loads are impedances, as they were where the cases went wrong.
 """
 
 from functools import cache
@@ -10,6 +11,7 @@ import numpy as np
 import pytest
 
 from dsa.grids.events import BusFault
+from dsa.grids.grid import LoadModel
 from dsa.grids.load import load_grid
 from dsa.grids.power_flow import solve_base
 from dsa.sim.engine import SimulationSettings, open_engine
@@ -27,7 +29,7 @@ CASES = [
 
 @cache
 def run(engine, name, bus, duration_s):
-    grid = load_grid(andes.get_case(f"{name}.xlsx"))
+    grid = load_grid(andes.get_case(f"{name}.xlsx"), load_model=LoadModel(current=0))
     fault = BusFault(grid.buses.number.tolist().index(bus), 0, duration_s)
     settings = SimulationSettings(duration_s=5 if engine == "batch" else 1.5, recovery_s=1)
     return open_engine(grid, engine).run([case(solve_base(grid), fault)], settings, np.array([fault.bus]))
