@@ -12,6 +12,7 @@ import ray
 from ray._private import ray_constants
 
 from cluster.reach import require_shared
+from cluster.signals import signals_restored
 from dsa.data.storage import Folder
 from dsa.errors import InputError
 
@@ -36,8 +37,10 @@ def ray_session(address: str | None = None, workers: int | None = None, out: Fol
         if not ray.is_initialized():
             address = address or os.environ.get("RAY_ADDRESS")
             ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV = False  # Ray read its variable on import
+            ray_constants.RAY_DISABLE_FAILURE_SIGNAL_HANDLER = True  # which answers SIGTERM with a native stack dump
             session.enter_context(_environment(QUIET))
-            session.enter_context(_joined(address) if address else _embedded(workers))
+            with signals_restored():
+                session.enter_context(_joined(address) if address else _embedded(workers))
             session.callback(ray.shutdown)
         if out is not None:
             require_shared(out)

@@ -10,6 +10,7 @@ from ray.train import FailureConfig, RunConfig, ScalingConfig, TrainingFailedErr
 from ray.train.backend import Backend
 from ray.train.torch import TorchConfig, TorchTrainer
 
+from cluster.signals import signals_restored
 from dsa.data.storage import Folder
 from dsa.errors import InputError
 from dsa.learn.training import training_device
@@ -46,7 +47,8 @@ def train_on_ray(work: Callable[[], None], folder: Folder, workers: int = 1) -> 
         run_config=RunConfig(name, runs.path, runs.filesystem, failure_config=FailureConfig(max_failures=RESTARTS)),
     )
     try:
-        trainer.fit()
+        with signals_restored():
+            trainer.fit()
     except TrainingFailedError as error:
         raise OSError(f"training failed: {error}") from error
     outcomes = [(runs / name).read_json(f"worker-{rank}.json") for rank in range(workers)]

@@ -25,15 +25,20 @@ def tune_on_ray(
     """
     # Tune would log to stdout for other tools, and would show its own table of trials.
     os.environ.update(TUNE_DISABLE_AUTO_CALLBACK_LOGGERS="1", TUNE_GLOBAL_CHECKPOINT_S="2")
+    os.environ["TUNE_DISABLE_SIGINT_HANDLER"] = "1"  # with which Ctrl-C returns the trials so far, as if they were all
     trainable = tune.with_parameters(_run, trial=trial, candidates=candidates)
     run = folder / RUN
+    space = {"candidate": tune.grid_search(list(range(len(candidates))))}
     if tune.Tuner.can_restore(run.path, run.filesystem):
-        tuner = tune.Tuner.restore(run.path, trainable, restart_errored=True, storage_filesystem=run.filesystem)
+        # Given no space, a sweep that was stopped before its first snapshot would go on with an empty one.
+        tuner = tune.Tuner.restore(
+            run.path, trainable, restart_errored=True, param_space=space, storage_filesystem=run.filesystem
+        )
     else:
         scheduler = ASHAScheduler("check", max_t=CHECKS, grace_period=CHECKS // 4, reduction_factor=REDUCTION)
         tuner = tune.Tuner(
             trainable,
-            param_space={"candidate": tune.grid_search(list(range(len(candidates))))},
+            param_space=space,
             tune_config=tune.TuneConfig(
                 metric=LOSS, mode="min", scheduler=scheduler, max_concurrent_trials=workers, reuse_actors=True
             ),
@@ -44,8 +49,10 @@ def tune_on_ray(
     results = tuner.fit()
     if results.errors:
         raise OSError(f"a trial failed: {results.errors[0]}")
-    ended = (results[k] for k in range(len(results)))
-    scores = {r.config["candidate"]: r.metrics["scores"] for r in ended if r.config and r.metrics}
+    last = (results[k].metrics or {} for k in range(len(results)))
+    scores = {metrics["config"]["candidate"]: metrics["scores"] for metrics in last if metrics.get("done")}
+    if len(scores) < len(candidates):
+        raise OSError(f"the sweep stopped after {len(scores)} of {len(candidates)} trials. The same command resumes.")
     return [scores[number] for number in range(len(candidates))]
 
 

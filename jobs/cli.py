@@ -5,9 +5,11 @@ stderr. Its module is imported only when it runs, so that `dsa --help` is immedi
 """
 
 import os
+import signal
 import sys
-from collections.abc import Sequence
-from contextlib import redirect_stdout
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
 from importlib.metadata import version
 from pathlib import Path
 from typing import NoReturn
@@ -17,6 +19,9 @@ from cyclopts.config import Dict
 
 from dsa.errors import InputError
 from dsa.grids.readers.files import read_toml
+
+INTERRUPTED = "interrupted. The same command resumes."
+GRACE_S = 10.0  # for tidying up, which would wait a minute for a Ray that the same signal has ended
 
 COMMANDS = {
     "transfer": "Make a tested stability model of a grid from few labelled cases.",
@@ -49,12 +54,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. The exit status is 0 when done, 2 for bad input and 1 for anything else."""
     app = _app()
     try:
-        command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
-        if command in (app.help_print, app.version_print):
-            command(*bound.args, **bound.kwargs)
-            return 0
-        with redirect_stdout(sys.stderr):
-            output = command(*bound.args, **bound.kwargs)
+        with _interruptible():
+            command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
+            if command in (app.help_print, app.version_print):
+                command(*bound.args, **bound.kwargs)
+                return 0
+            with redirect_stdout(sys.stderr):
+                output = command(*bound.args, **bound.kwargs)
         print(output, flush=True)
     except Refusal as error:
         print(error.output)
@@ -69,7 +75,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except OSError as error:
         return _fail(str(error), 1)
     except KeyboardInterrupt:
-        return _fail("interrupted. The same command resumes.", 1)
+        return _fail(INTERRUPTED, 1)
     except ValueError as error:
         if not (causes := _invalid_settings(error)):
             raise
@@ -80,6 +86,32 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def run_script(file: str) -> NoReturn:
     """Run the command that `file` defines, as `ray job submit` does."""
     sys.exit(main([Path(file).stem.replace("_", "-"), *sys.argv[1:]]))
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """Ctrl-C and SIGTERM both end the block with KeyboardInterrupt, even if a library makes another error of it."""
+    received = threading.Event()
+    deadline = threading.Timer(GRACE_S, lambda: os._exit(_fail(INTERRUPTED, 1)))
+
+    def interrupt(*_: object) -> NoReturn:
+        if not received.is_set():
+            received.set()
+            deadline.start()
+        raise KeyboardInterrupt
+
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    before = {n: signal.signal(n, interrupt) for n in numbers if signal.getsignal(n) != signal.SIG_IGN}
+    try:
+        yield
+    except Exception:
+        if received.is_set():
+            raise KeyboardInterrupt from None
+        raise
+    finally:
+        deadline.cancel()
+        for number, handler in before.items():
+            signal.signal(number, handler)
 
 
 def _app() -> App:
