@@ -15,6 +15,4 @@ class Settings(BaseModel):
 
 def cache_folder(name: str) -> Path:
     """A folder under `DSA_CACHE`, or the user's cache. Deleting it costs time only."""
-    folder = Path(os.environ.get("DSA_CACHE") or user_cache_path("gridsa")) / name
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder
+    return Path(os.environ.get("DSA_CACHE") or user_cache_path("gridsa")) / name

@@ -21,10 +21,10 @@ from andes.models.line import Line
 from andes.models.shunt import Shunt
 
 from dsa.arrays import Complexes, Flags, Floats, Ints
+from dsa.cache import cached_file
 from dsa.devices.catalogue import model_class
 from dsa.grids.grid import Grid, OperatingPoint
 from dsa.grids.load_split import LoadSplit
-from dsa.settings import cache_folder
 
 # A device starts from the initial values of the groups before its own.
 GROUP_ORDER = (
@@ -126,15 +126,17 @@ def _generated_code(declaration: Any) -> SimpleNamespace:
     variables = [(name, type(v).__name__, v.e_str, v.deps) for name, v in model.vars_decl_order.items()]
     inputs = [[getattr(u, "name", None) for u in part.input_list] for part in model.discrete.values()]
     digest = hashlib.sha256(repr((andes.__version__, model.get_md5(), variables, inputs)).encode()).hexdigest()
-    file = cache_folder("andes") / f"{model.class_name}-{digest[:16]}.py"
-    if not file.exists():
-        with TemporaryDirectory(dir=file.parent) as scratch:  # so that other processes see all of it or none
+
+    def generate() -> bytes:
+        with TemporaryDirectory() as scratch:
             model.prepare(quick=True, pycode_path=scratch)
-            Path(scratch, f"{model.class_name}.py").replace(file)
+            return Path(scratch, f"{model.class_name}.py").read_bytes()
+
+    source = cached_file("andes", f"{model.class_name}-{digest[:16]}.code", generate)
     # The generated file imports only some of the functions that it may call.
     names: dict[str, Any] = {name: value for name, value in vars(np).items() if isinstance(value, np.ufunc)}
     names["reduce"] = reduce
-    exec(compile(file.read_text(), file, "exec"), names)
+    exec(compile(source, f"{model.class_name}.py", "exec"), names)
     names["select"] = _select
     return SimpleNamespace(**names)
 

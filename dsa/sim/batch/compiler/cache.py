@@ -1,13 +1,12 @@
 """Compiled results on disk, so that a second run imports neither ANDES nor SymPy."""
 
 import hashlib
-import uuid
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
 import dsa.devices
-from dsa.settings import cache_folder
+from dsa.cache import cached_file
 
 
 @cache
@@ -18,11 +17,6 @@ def _compiler_digest() -> bytes:
 
 
 def cached(name: str, key: object, make: Callable[[], bytes]) -> bytes:
-    """The stored result for `key`, or else `make()`, stored atomically."""
+    """The stored result for `key`, or else `make()`."""
     digest = hashlib.sha256(_compiler_digest() + repr(key).encode()).hexdigest()[:24]
-    file = cache_folder("kernels") / f"{digest}-{name}"
-    if not file.exists():
-        draft = file.with_name(uuid.uuid4().hex)
-        draft.write_bytes(make())
-        draft.replace(file)
-    return file.read_bytes()
+    return cached_file("kernels", f"{digest}-{name}", make)
