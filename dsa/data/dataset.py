@@ -62,7 +62,7 @@ class Dataset:
         columns = columns and list(dict.fromkeys(["case_id", *columns]))
 
         def read(file: pa.NativeFile) -> pa.Table:
-            # Inside the read, or storage would take damage for an outage and wait for it to pass.
+            # Inside the read, or a failed checksum would be reported as a fault of the storage.
             with self._checked(name):
                 parquet = pq.ParquetFile(file, page_checksum_verification=True, pre_buffer=True)
                 return parquet.read(columns or [c for c in parquet.schema_arrow.names if c != WINDOW])

@@ -3,7 +3,6 @@
 import json
 import os
 import socket
-import time
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
@@ -22,8 +21,7 @@ S3 = "s3://"
 MANIFEST = "_manifest.json"
 WRITTEN = "_written.json"  # a hash of each file that users may edit, as it was written
 PARTIAL = ".partial-"  # begins the name of a local file that is still being written
-OUTAGE_S = 120.0  # how long S3 may fail before a job gives up
-_REFUSALS = ("ACCESS_DENIED", "NO_SUCH_BUCKET", "INVALID_ACCESS_KEY_ID", "SIGNATURE_DOES_NOT_MATCH")
+S3_RETRIES = 12  # the pauses between them double, and add up to about 100 s
 
 T = TypeVar("T")
 
@@ -158,18 +156,12 @@ class Folder:
     def _attempt(self, name: str, action: Callable[[str], T]) -> T:
         if self._landmark and not Path(self._landmark).exists():
             raise not_shared(self, socket.gethostname())
-        deadline, pause_s = time.monotonic() + OUTAGE_S, 0.25
-        while True:
-            try:
-                return action(f"{self.path}/{name}")
-            except FileNotFoundError:
-                raise
-            except OSError as error:
-                lasting = self.is_local or any(refusal in str(error) for refusal in _REFUSALS)
-                if lasting or time.monotonic() > deadline:
-                    raise StorageError(f"{self}/{name}: {error.strerror or error}") from error
-            time.sleep(pause_s)
-            pause_s = min(2 * pause_s, 5.0)
+        try:
+            return action(f"{self.path}/{name}")
+        except FileNotFoundError:
+            raise
+        except OSError as error:
+            raise StorageError(f"{self}/{name}: {error.strerror or error}") from error
 
 
 def default_storage() -> Folder:
@@ -188,4 +180,8 @@ def not_shared(folder: Folder, node: str) -> InputError:
 def _s3(endpoint: str | None) -> pyarrow.fs.S3FileSystem:
     # Left alone, the AWS client asks the cloud's metadata address for a region and credentials.
     os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")
-    return pyarrow.fs.S3FileSystem(endpoint_override=endpoint, allow_delayed_open=True, request_timeout=60)
+    # The client knows an outage from a refusal. Its "standard" strategy has a quota, which a long outage uses up.
+    retries = pyarrow.fs.AwsDefaultS3RetryStrategy(S3_RETRIES)
+    return pyarrow.fs.S3FileSystem(
+        endpoint_override=endpoint, allow_delayed_open=True, request_timeout=60, retry_strategy=retries
+    )

@@ -2,6 +2,7 @@ import pickle
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pyarrow as pa
 import pytest
@@ -118,6 +119,33 @@ def test_writes_outlast_a_brief_outage(s3):
         s3.start()
         writing.result()
     assert (folder.read("before"), len(folder.read("during"))) == (b"1", 12_000_000)
+
+
+@pytest.mark.parametrize(("status", "code", "tries"), [(400, "ExpiredToken", 1), (503, "SlowDown", 3)])
+def test_an_expired_token_is_not_retried_and_a_busy_store_is(monkeypatch, status, code, tries):
+    requests = []
+
+    class Store(BaseHTTPRequestHandler):
+        def do_GET(self):
+            requests.append(self.path)
+            body = f"<Error><Code>{code}</Code><Message>{code}</Message></Error>".encode()
+            self.send_response(status)
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body)
+
+    monkeypatch.setattr("dsa.data.storage.S3_RETRIES", 2)
+    with ThreadingHTTPServer(("127.0.0.1", 0), Store) as server, ThreadPoolExecutor(1) as thread:
+        monkeypatch.setenv("AWS_ENDPOINT_URL_S3", f"http://127.0.0.1:{server.server_port}")
+        for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"):
+            monkeypatch.setenv(name, "tests")
+        thread.submit(server.serve_forever)
+        try:
+            with pytest.raises(InputError, match=code), claim(Folder("s3://results/x"), "model", 1, {}):
+                pass
+        finally:
+            server.shutdown()
+    assert len(requests) == tries
 
 
 def test_default_storage_follows_the_environment(monkeypatch):
