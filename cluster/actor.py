@@ -1,6 +1,7 @@
 """The process that simulates."""
 
 import os
+import socket
 import time
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
@@ -9,8 +10,10 @@ import pyarrow as pa
 import ray
 from threadpoolctl import threadpool_limits
 
+from dsa.data.provenance import code_digest
 from dsa.data.shard import Shard
 from dsa.data.simulate import Recipe, Simulator
+from dsa.errors import InputError
 from dsa.sim.results import Status
 
 Order = tuple[Recipe, Callable[[Shard], Any]]  # what to simulate, and what to do with each shard
@@ -33,7 +36,13 @@ class SimulationActor:
         self._simulator = simulator()
         self._charged_s = 0.0
 
-    def node(self) -> str:
+    def node(self, code: str) -> str:
+        """Where it runs. `code` is the `code_digest` of whoever asks."""
+        if code != code_digest():
+            raise InputError(
+                f"the node {socket.gethostname()} has another version of gridsa than this job began with, and "
+                "their results would mix. Install the same version everywhere."
+            )
         return ray.get_runtime_context().get_node_id()
 
     def run(self, order: Order | None, case_ids: list[int], fatal: Mapping[int, str], trial: bool) -> Reply:

@@ -15,6 +15,7 @@ from ray.util.metrics import Counter
 from cluster.actor import SimulationActor
 from cluster.schedule import Schedule, Task, WorkersKeepDying
 from dsa.arrays import Ints
+from dsa.data.provenance import code_digest
 from dsa.data.shard import Shard
 from dsa.data.simulate import Recipe, Simulator
 from dsa.errors import InputError
@@ -167,7 +168,7 @@ class SimulationPool:
         for _ in range(needed - len(self._workers)):
             worker = _Worker(SimulationActor.remote(self._simulator))  # type: ignore[attr-defined]
             self._workers.add(worker)
-            self._await(worker, worker.actor.node.remote())
+            self._await(worker, worker.actor.node.remote(code_digest()))
         # Those that the cluster has room for may finish starting, for the next run. The newest go first.
         starting = sorted((worker for worker in self._workers if not worker.node), key=lambda worker: -worker.since_s)
         spare = starting[: max(0, len(self._workers) - max(needed, cpus))]

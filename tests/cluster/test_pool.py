@@ -45,6 +45,14 @@ def test_bad_input_in_an_actor_stays_bad_input(pool):
         list(pool.run(small_recipe(), np.arange(1), refuse))
 
 
+def test_a_node_with_other_code_is_refused(pool, monkeypatch):
+    pool.release()
+    monkeypatch.setattr(pools, "code_digest", lambda: "newer")
+    with pytest.raises(InputError, match="another version of gridsa"):
+        list(pool.run(small_recipe(), np.arange(1), bool))
+    pool.release()
+
+
 def once(marker, action, shard):
     if 20 in shard.rows.case_id.to_numpy() and not marker.exists():
         marker.touch()

@@ -1,3 +1,4 @@
+import gc
 import pickle
 import tracemalloc
 from dataclasses import fields
@@ -109,18 +110,24 @@ def test_each_season_is_simulated_on_its_own_grid(pool):
 
 
 def test_memory_does_not_grow_with_the_dataset(pool, tmp_path):
-    def peak(cases):
-        held = []
-        tracemalloc.start()
-        write_dataset(pool, Folder(tmp_path / str(cases)), small_recipe(duration_s=0.5), cases)
-        held += [pa.total_allocated_bytes() for _ in Dataset(tmp_path / str(cases))]
-        python = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        return python + max(held)
+    # Arrays only: the interpreter's own tables grow by megabytes, at moments that depend on all that ran before.
+    arrays, held = [tracemalloc.DomainFilter(True, np.lib.tracemalloc_domain)], []
 
-    peak(20)
-    window_bytes = small_recipe().case_bytes
-    assert peak(400) - peak(40) < 0.5 * 360 * window_bytes
+    def measure(*_):
+        traces = tracemalloc.take_snapshot().filter_traces(arrays).traces
+        held.append(sum(trace.size for trace in traces) + pa.total_allocated_bytes())
+
+    recipe = small_recipe(duration_s=0.5)
+    write_dataset(pool, Folder(tmp_path / "compiling"), recipe, 20)
+    gc.collect()
+    tracemalloc.start()
+    try:
+        write_dataset(pool, Folder(tmp_path / "cases"), recipe, 400, measure)
+        for _ in Dataset(tmp_path / "cases"):
+            measure()
+    finally:
+        tracemalloc.stop()
+    assert 20 * recipe.case_bytes < max(held) - held[0] < 200 * recipe.case_bytes
 
 
 def test_datasets_work_on_s3(pool, written, s3):
