@@ -28,17 +28,14 @@ def tune_on_ray(
     os.environ["TUNE_DISABLE_SIGINT_HANDLER"] = "1"  # with which Ctrl-C returns the trials so far, as if they were all
     trainable = tune.with_parameters(_run, trial=trial, candidates=candidates)
     run = folder / RUN
-    space = {"candidate": tune.grid_search(list(range(len(candidates))))}
-    if tune.Tuner.can_restore(run.path, run.filesystem):
-        # Given no space, a sweep that was stopped before its first snapshot would go on with an empty one.
-        tuner = tune.Tuner.restore(
-            run.path, trainable, restart_errored=True, param_space=space, storage_filesystem=run.filesystem
-        )
+    # `Tuner.can_restore` is true before the first snapshot too, and that restores a sweep with no candidates.
+    if any(name.startswith("experiment_state") for name in run.names()):
+        tuner = tune.Tuner.restore(run.path, trainable, restart_errored=True, storage_filesystem=run.filesystem)
     else:
         scheduler = ASHAScheduler("check", max_t=CHECKS, grace_period=CHECKS // 4, reduction_factor=REDUCTION)
         tuner = tune.Tuner(
             trainable,
-            param_space=space,
+            param_space={"candidate": tune.grid_search(list(range(len(candidates))))},
             tune_config=tune.TuneConfig(
                 metric=LOSS, mode="min", scheduler=scheduler, max_concurrent_trials=workers, reuse_actors=True
             ),
