@@ -48,7 +48,7 @@ def run(folder, engine, load, records, opened, seconds):
     raw, dyr = folder / "unit.raw", folder / "unit.dyr"
     raw.write_text(RAW_V35.format(load_mw=200 * load, angle_deg=np.angle(start(load)[0], deg=True)))
     dyr.write_text(f"2 'GENCLS' 1 0 0 /\n{records}")
-    grid = load_grid(raw, dyr, load_model=LoadModel(current=0))  # as integrated
+    grid = load_grid(raw, dyr, load_model=LoadModel(current=0))  # the closed form takes an impedance load
     case = Case(solve_base(grid), Contingency("opening", tuple(BranchTrip(line, 0.0) for line in opened)))
     settings = SimulationSettings(engine=engine, duration_s=seconds, traces=True)
     results = open_engine(grid, engine).run([case], settings)
