@@ -77,9 +77,11 @@ def _check(folder: Folder, identity: dict[str, Any], finished: Callable[[], bool
     if MANIFEST not in names:
         raise InputError(f"{folder} already holds other files, such as {names[0]}. Choose another --out.")
     stored = read_manifest(folder, identity["kind"], identity["format_version"])
+    same_code = stored.get("code") == identity["code"]
     if changes := _changes(stored, identity):
-        raise InputError(f"{folder} was made with other settings: {'; '.join(changes)}. Choose another --out.")
-    if stored.get("code") != identity["code"] and not finished():
+        made = "made" if same_code else "made by another version of gridsa,"
+        raise InputError(f"{folder} was {made} with other settings: {'; '.join(changes)}. Choose another --out.")
+    if not (same_code or finished()):
         raise InputError(
             f"{folder} was begun by another version of gridsa, and adding to it would mix the results of two. "
             "Choose another --out, or go on with the version that began it."
@@ -120,7 +122,10 @@ def _lease(folder: Folder) -> Iterator[None]:
                 folder.write(mine, b"")
 
     renewer = threading.Thread(target=renew, daemon=True)
-    _acquire(folder, mine)
+    try:
+        _acquire(folder, mine)
+    except StorageError as error:
+        raise StorageError(f"cannot write to {folder}: {error.__cause__}. Set --out or DSA_STORAGE.") from error
     renewer.start()
     try:
         yield

@@ -13,9 +13,9 @@ from pydantic import Field
 
 from dsa.data.claim import claim
 from dsa.data.dataset import Dataset
-from dsa.data.provenance import study_inputs
+from dsa.data.provenance import code_digest, study_inputs
 from dsa.data.simulate import Recipe, WindowRecipe
-from dsa.data.storage import Folder
+from dsa.data.storage import MANIFEST, Folder
 from dsa.errors import InputError
 from dsa.grids.study import stream_seed
 from dsa.learn.active import Campaign
@@ -286,10 +286,9 @@ def stored_result(folder: Folder) -> Figures:
     try:
         load_model(folder / "model")
     except InputError as error:
-        raise InputError(
-            f"{str(error).rstrip('.')}. To make it again, delete {folder / RESULT} and {folder / 'model'}, "
-            "and repeat the command."
-        ) from None
+        resumable = folder.read_json(MANIFEST).get("code") == code_digest()
+        how = f"delete {folder / RESULT} and {folder / 'model'}" if resumable else "choose another --out"
+        raise InputError(f"{str(error).rstrip('.')}. To make it again, {how}, and repeat the command.") from None
     return folder.read_json(RESULT)
 
 

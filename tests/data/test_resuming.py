@@ -36,6 +36,8 @@ def test_another_versions_dataset_opens_and_is_not_added_to(pool, folder, code):
     manifest = {key: value for key, value in folder.read_json(MANIFEST).items() if key not in ("code", "inputs")}
     folder.write_json(MANIFEST, manifest | code)
     assert write_dataset(pool, folder, small_recipe(), 50).statuses.total() == len(Dataset(folder).rows()) == 50
+    with pytest.raises(InputError, match="by another version of gridsa, with other settings: seed was 0, now 1"):
+        write_dataset(pool, folder, small_recipe(seed=1), 50)
     folder.delete(SHARD)
     before = folder.names()
     with pytest.raises(InputError, match="begun by another version of gridsa"):
