@@ -11,7 +11,7 @@ import psutil
 from dsa.data.storage import Folder
 from tests.servers import ROOT, Server, wait_until
 
-ARGUMENTS = ["ieee9", "--cases", "24000", "--duration", "1", "--window", "0.05"]
+ARGUMENTS = ["ieee9", "--cases", "24000", "--duration", "2.5", "--window", "0.05"]
 VICTIMS = ("actor", "node", "driver")
 
 

@@ -32,5 +32,5 @@ def test_ten_writers_lose_and_double_no_row(s3):
                 yield from chain.from_iterable(threads.map(write, np.split(case_ids, 10)))
 
     folder = Folder(s3.url) / "ten-writers"
-    write_dataset(TenWriters(), folder, small_recipe(duration_s=0.5), 1000)
+    write_dataset(TenWriters(), folder, small_recipe(), 1000)
     assert Dataset(folder).rows().case_id.tolist() == list(range(1000))

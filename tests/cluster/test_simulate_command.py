@@ -35,17 +35,17 @@ def test_sampled_cases_resume_and_refuse_other_settings(dsa, tmp_path):
 
 
 def test_listed_contingencies_with_traces(dsa, tmp_path):
-    assert dsa("ieee9 --contingencies list.csv --traces --duration 2 --out d")[0] == 0
+    assert dsa("ieee9 --contingencies list.csv --traces --duration 3 --out d")[0] == 0
     frame = pd.read_parquet(tmp_path / "d")
     assert dict(zip(frame.name, frame.status, strict=True)) == {"brief": "stable", "../long": "unstable"}
     trace = pd.read_csv(tmp_path / "d" / "_traces" / "brief.csv")
     assert {"time_s", "angle_deg:1:1", "speed_pu:1:1", "v_pu:7"} <= set(trace)
-    assert trace.time_s.iloc[-1] == pytest.approx(2)
+    assert trace.time_s.iloc[-1] == pytest.approx(3)
     assert len(list((tmp_path / "d" / "_traces").iterdir())) == 2
 
 
 def test_each_operating_point_meets_every_contingency(dsa, tmp_path):
-    assert dsa("ieee9 --contingencies list.csv --operating-points 3 --every-case --traces --duration 1 --out d")[0] == 0
+    assert dsa("ieee9 --contingencies list.csv --operating-points 3 --every-case --traces --duration 3 --out d")[0] == 0
     frame = pd.read_parquet(tmp_path / "d")
     assert len(frame) == len(frame.drop_duplicates(["operating_point", "name"])) == 6
     assert len(list((tmp_path / "d" / "_traces").iterdir())) == 6
@@ -77,7 +77,7 @@ def test_the_command_line_overrides_the_config_file(dsa, tmp_path):
         ("ieee9 --cases 1 --sede 1", "--sede"),
         ("ieee9 --cases 1 --every-case", "--operating-points"),
         ("ieee9 --contingencies missing.csv", "missing.csv"),
-        ("ieee9 --contingencies list.csv --duration 0.8", "../long has an event at 0.9 s"),
+        ("ieee9 --contingencies list.csv --duration 0.8", "../long has an event as late as 0.9 s"),
         ("ieee9 --cases 1 --config missing.toml", "missing.toml"),
         ("ieee9 --cases 1 --config list.csv", "list.csv"),
         ("ieee9 --cases 1 --out .", "other files"),

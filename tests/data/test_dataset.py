@@ -103,7 +103,7 @@ def test_each_season_is_simulated_on_its_own_grid(pool):
     from dsa.grids.typical import with_varied_dynamics
 
     grids = [with_varied_dynamics(read_bundled("ieee9"), seed) for seed in range(2)]
-    study, settings = Study(grids), SimulationSettings(duration_s=1)
+    study, settings = Study(grids), SimulationSettings(duration_s=2.5)
     [shard] = pool.run(Recipe(study, 0, settings), np.array([0, 32, 64]), lambda shard: shard)
     alone = open_engine(grids[1]).run(study.cases(0, [32]).cases, settings, study.measured[1])
     np.testing.assert_array_equal(shard.window[1], alone.window[0])
@@ -117,7 +117,7 @@ def test_memory_does_not_grow_with_the_dataset(pool, tmp_path):
         traces = tracemalloc.take_snapshot().filter_traces(arrays).traces
         held.append(sum(trace.size for trace in traces) + pa.total_allocated_bytes())
 
-    recipe = small_recipe(duration_s=0.5)
+    recipe = small_recipe()
     write_dataset(pool, Folder(tmp_path / "compiling"), recipe, 20)
     gc.collect()
     tracemalloc.start()
