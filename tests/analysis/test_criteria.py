@@ -104,7 +104,7 @@ def test_each_violation_names_its_place(engine):
     grid, point = small_grid({"GENCLS": {"M": 8.0, "xd1": 0.3, "D": -1.0}}, load=0.3 + 0.1j)
     found = judged(open_engine(grid, engine), point, BranchTrip(3, 0), criteria=Criteria(min_voltage=1.1), duration_s=3)
     assert found.violations == "voltage lost-load damping unsettled"
-    for place in ("bus 3 is at 1.000 pu", "30 MW, most at bus 4", "widest at machine 1:1"):
+    for place in ("bus 2 is at 0.99", "30 MW, most at bus 4", "widest at machine 1:1"):
         assert place in found["where"]
 
 

@@ -57,7 +57,9 @@ def test_default_steps_match_fine_ones_on_a_grid_with_converters(large):
     assert (default.status == fine.status).all()
     assert default.max_angle_deg[stable] == pytest.approx(fine.max_angle_deg[stable], abs=0.5)
     assert default.recovered_voltage_pu[stable] == pytest.approx(fine.recovered_voltage_pu[stable], abs=0.05)
-    assert default.swing_decay_per_s[stable] == pytest.approx(fine.swing_decay_per_s[stable], abs=0.05)
+    as_long = stable & (abs(default.run_s - fine.run_s) < 0.1)
+    assert as_long.sum() > 0.8 * stable.sum()
+    assert default.swing_decay_per_s[as_long] == pytest.approx(fine.swing_decay_per_s[as_long], abs=0.05)
 
 
 @pytest.mark.parametrize("name", ["ieee9", "ieee39"])

@@ -83,6 +83,9 @@ class _Run:
                     if not self.network.bus_on.any():
                         raise BreakdownError("no synchronous machine is left")
                     solver.switch(self.network)
+                    if time_s == 0:  # the islands that count are those after the first events
+                        self.steps, self.peak_deg = [], -math.inf
+                        self._observe(time_s, solver.z)
                 solver.advance(next_s - time_s)
                 self._observe(next_s, solver.z)
                 if look_due := next_s + INSTANT_S >= self.next_look_s:
