@@ -47,7 +47,7 @@ def assess(
     model
         A model's folder.
     file
-        Phasor measurements as COMTRADE (.cfg or .cff), CSV, Excel or Parquet. Or a power-flow case, or a table of points.
+        Phasor measurements as COMTRADE (.cfg or .cff) or as a table. Or a power-flow case, or a table of points.
     channels
         A CSV map from channels to buses and units. Columns named like v_pu:30 need none.
     """

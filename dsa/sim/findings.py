@@ -11,7 +11,7 @@ from dsa.grids.events import Case, Contingency
 from dsa.grids.grid import Grid, OperatingPoint
 from dsa.grids.power_flow import solve_base
 from dsa.grids.stored import compare_with_stored
-from dsa.sim.batch.initial import Family, Initial, Points, Running, families, impossible_parameters
+from dsa.sim.batch.initial import Family, Initial, Points, Running, families, impossible_parameters, moved_thresholds
 from dsa.sim.engine import Engine, SimulationSettings, open_engine
 from dsa.sim.events import ROOM_S
 
@@ -27,6 +27,8 @@ def warnings_of(grid: Grid) -> list[str]:
         *(compare_with_stored(grid, point).findings if grid.sources else ()),
         *_overloaded_units(grid, point),
         *_widened_limits(units, point),
+        *moved_thresholds(units, point),
+        *_unconverted_loads(grid),
         *(f"impossible data in {line}" for line in impossible_parameters(units, point)),
     ]
 
@@ -55,6 +57,13 @@ def quick_findings(grid: Grid, engine: str) -> tuple[str, ...]:
     if problems := Undisturbed(open_engine(grid, engine), ROOM_S).problems:
         raise InputError(f"{grid.name} does not start at rest: {'; '.join(problems)}")
     return tuple(warnings_of(grid))
+
+
+def _unconverted_loads(grid: Grid) -> Iterator[str]:
+    if grid.load_parts:
+        mw = grid.base_mva * sum(sum(parts).real for parts in grid.load_parts.values())
+        where = f"{len(grid.load_parts):,} buses ({mw:,.0f} MW)"
+        yield f"the file gives load as current or admittance at {where}, and the load model leaves that as it is"
 
 
 def _overloaded_units(grid: Grid, point: OperatingPoint) -> Iterator[str]:

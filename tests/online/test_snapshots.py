@@ -21,7 +21,7 @@ GRID = "ieee39-renewables"
 def made(tmp_path_factory):
     """A pre-fault model with too few points to say "stable", and some of those points."""
     folder = tmp_path_factory.mktemp("prefault")
-    assert main(["simulate", GRID, "--operating-points=96", "--workers=1", f"--out={folder}/points"]) == 0
+    assert main(["simulate", GRID, "--operating-points=96", "--preset=paper", f"--out={folder}/points"]) == 0
     material = Material(Dataset(folder / "points"), 0)
     material.make_model(Training().settled(True), Risk(), Folder(folder / "model"))
     points = pd.read_parquet(folder / "points").drop(columns="window", errors="ignore")

@@ -20,6 +20,11 @@ IMPOSSIBLE = {
     "dPmax < 0": "dPmax must not be negative",
     "dPmin > 0": "dPmin must not be positive",
 }
+MOVED = {
+    "v_low < Vdip": "starts in a dip, so Vdip is lowered to 0.01 pu under its voltage",
+    "v_high > Vup": "starts at too high a voltage, so Vup is raised to 0.01 pu over it",
+    "ip_min < 0": "is charging, so its least active current is lowered from zero to that",
+}
 
 
 class ElectricalControl(PlantModel):

@@ -1,7 +1,7 @@
 from typing import Any, ClassVar
 
 from dsa.devices._control import clip, larger, smaller
-from dsa.devices.converters._electrical import IMPOSSIBLE, ElectricalControl
+from dsa.devices.converters._electrical import IMPOSSIBLE, MOVED, ElectricalControl
 from dsa.devices.converters._plant import INSTANT_S, switches
 
 
@@ -23,6 +23,10 @@ class REECA1(ElectricalControl):
     }  # fmt: skip
     dyr = ("busr", *defaults)
     impossible: ClassVar = IMPOSSIBLE | switches("PFLAG")
+    moved: ClassVar = MOVED | {
+        f"i{axis}_cap_used * i{axis}_cap_lift > 0": f"its table of I{axis} limits is raised, to admit the initial current"
+        for axis in "pq"
+    }
 
     def __init__(self, system: Any, config: Any) -> None:
         super().__init__(system, config)

@@ -1,6 +1,6 @@
 from typing import Any, ClassVar
 
-from dsa.devices.converters._electrical import IMPOSSIBLE, ElectricalControl
+from dsa.devices.converters._electrical import IMPOSSIBLE, MOVED, ElectricalControl
 
 
 class REECB1(ElectricalControl):
@@ -18,6 +18,7 @@ class REECB1(ElectricalControl):
     }  # fmt: skip
     dyr = ("busr", *defaults)
     impossible: ClassVar = IMPOSSIBLE
+    moved: ClassVar = MOVED
 
     def __init__(self, system: Any, config: Any) -> None:
         super().__init__(system, config)

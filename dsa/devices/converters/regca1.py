@@ -31,6 +31,9 @@ class REGCA1(PlantModel):
         "Lvpnt1 < Lvpnt0": "Lvpnt1 is below Lvpnt0",
         "Lvplsw * (Brkpt - Zerox) < 0": "Brkpt is below Zerox",
     }
+    moved: ClassVar = {
+        "Lvplsw * start_slope > line_slope": "its low-voltage power line is made steeper, to admit the initial current"
+    }
 
     def __init__(self, system: Any, config: Any) -> None:
         super().__init__(system, config, "RenGen", "bus", "gen")

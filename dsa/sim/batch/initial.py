@@ -180,7 +180,15 @@ def impossible_parameters(found: list[Family], point: OperatingPoint) -> list[st
     for family in found:
         scope = Initial(family, Points.of([point]))
         scope.update(family.given)
-        for model, condition, message in family.unit.impossible:
-            wrong = np.broadcast_to(scope.evaluate(condition), scope.online.shape)[0]
-            lines += [f"{model} of {family.name(k)}: {message}" for k in np.flatnonzero(wrong)]
+        lines += _where_true(family.unit.impossible, scope)
     return lines
+
+
+def moved_thresholds(found: list[Family], point: OperatingPoint) -> list[str]:
+    return [line for family in found for line in _where_true(family.unit.moved, Initial(family, Points.of([point])))]
+
+
+def _where_true(rules: list[tuple[str, str, str]], scope: Initial) -> Iterator[str]:
+    for model, condition, message in rules:
+        for k in np.flatnonzero(np.broadcast_to(scope.evaluate(condition), scope.online.shape)[0]):
+            yield f"{model} of {scope.family.name(k)}: {message}"

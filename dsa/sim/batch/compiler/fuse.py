@@ -109,8 +109,10 @@ class _Reader:
             for name, part in vars(self.device).items():
                 if name not in SHARED and next((r for k, r in readers if isinstance(part, k)), None) == reader:
                     reader(f"{self.prefix}_{name}", part)
-        impossible = getattr(self.device, "impossible", {})
-        self.unit.impossible += [(self.prefix, self.text(test), message) for test, message in impossible.items()]
+        for kind, rules in (("impossible", self.unit.impossible), ("moved", self.unit.moved)):
+            rules += [
+                (self.prefix, self.text(test), message) for test, message in getattr(self.device, kind, {}).items()
+            ]
 
     def refuse(self, name: str, part: Any) -> InputError:
         return InputError(f"the batch engine cannot run {self.prefix}: {name} is a {type(part).__name__}")

@@ -53,6 +53,7 @@ class Unit(BaseModel):
     power_drawn: dict[str, str] = {"a": "0", "v": "0"}  # P and Q, under ANDES's names for their bus equations
     limits: list[Limit] = []
     impossible: list[tuple[str, str, str]] = []  # model, condition, message
+    moved: list[tuple[str, str, str]] = []  # likewise, for thresholds that give way to the initial point
     machine: str | None = None
 
 
