@@ -20,10 +20,10 @@ def compare(folder: str, *arguments: str) -> None:
     settled, whole = (table.set_index("case_id").sort_index() for table in tables)
     separated, stable = whole.status == "unstable", settled.status == "stable"
     print(
-        f"RESULT {len(whole)} cases, {separated.sum()} separate, {(whole.separation_s > 5).sum()} after 5 s, "
+        f"{len(whole)} cases, {separated.sum()} separate, {(whole.separation_s > 5).sum()} after 5 s, "
         f"{(separated & stable).sum()} of them labelled stable; "
         f"{(settled.secure & ~whole.secure).sum()} of {settled.secure.sum()} secure are not so at 20 s; "
-        f"a stable run lasts {settled.run_s[stable].median():.1f} s (median), {settled.run_s[stable].mean():.1f} s (mean)"
+        f"a stable run lasts {settled.run_s[stable].median():.1f} s in the median"
     )
 
 

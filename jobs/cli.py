@@ -4,6 +4,7 @@ A command is the function named after its file. It returns the text for stdout, 
 stderr. Its module is imported only when it runs, so that `dsa --help` is immediate.
 """
 
+import io
 import os
 import signal
 import sys
@@ -53,6 +54,8 @@ class Refusal(InputError):
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. The exit status is 0 when done, 2 for bad input and 1 for anything else."""
     app = _app()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a console's code page may lack a letter of a name, or a σ
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with _interruptible():
             command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)

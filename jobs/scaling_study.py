@@ -81,7 +81,7 @@ def scaling_study(
     }
     settings |= extent.model_dump() | plan.model_dump() | {"learning": method.model_dump()}
     facts = Recipe(study, job.seed).facts
-    with claim(folder, KIND, FORMAT_VERSION, settings, **facts):
+    with claim(folder, KIND, FORMAT_VERSION, settings, finished=partial(folder.exists, "result.json"), **facts):
         with learning.compute(job, folder) as compute:
             work = _Measurements(folder, study, extent, job.seed)
             workers = job.workers or max(1, int(ray.cluster_resources().get("CPU", 0)))
@@ -105,11 +105,11 @@ def scaling_study(
             "projected": scaling.project(own[-1], measured["limits"]),
         }
         folder.write_json("result.json", result)
-        folder.write("report.html", scaling_report(result).encode())
+        report = folder.write_unless_edited("report.html", scaling_report(result).encode())
     lines = [f"Measured: {row['cases_per_s']:,.0f} cases a second with --workers {row['workers']}" for row in own]
     for row in result["projected"]:
         lines.append(f"Projected: {row['cases_per_s']:,.0f} on {row['cores']:,} cores, bound by {row['bound_by']}")
-    lines += [*advice(result), *basis(facts), f"Report: {folder}/report.html"]
+    lines += [*advice(result), *basis(facts), f"Report: {folder / report}"]
     return job.result(result | {"out": str(folder)}, "\n".join(lines))
 
 

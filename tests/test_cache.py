@@ -5,10 +5,12 @@ import runpy
 import subprocess
 import sys
 import tempfile
+from pathlib import Path
 
 import numba
 import pytest
 
+import dsa
 from dsa.cache import cached_file
 
 DAMAGE = {
@@ -96,3 +98,8 @@ def test_a_spare_folder_that_others_can_write_to_is_not_used(homeless, loaded_fr
     assert [cached_file("kernels", "a", content.encode) for content in ("first", "second")] == [b"first", b"second"]
     assert [loaded_from_cache(), loaded_from_cache()] == [False, False]
     assert not list(homeless.iterdir())
+
+
+def test_nothing_uses_numbas_unchecked_cache():
+    package = Path(dsa.__file__).parent
+    assert [file for file in package.rglob("*.py") if "cache=True" in file.read_text()] == [package / "jit.py"]

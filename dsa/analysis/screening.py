@@ -23,7 +23,7 @@ from dsa.sim.events import EventTable
 from dsa.sim.results import COLUMNS as RESULT_COLUMNS
 from dsa.sim.results import Status
 
-KIND, FORMAT_VERSION = "screening", 1
+KIND, FORMAT_VERSION = "screening", 2
 RESOLUTION_MS = 2
 SCAN_MS = 100
 # A later swing can lose a case that a slightly longer fault survives, so times just below a boundary are tried too.

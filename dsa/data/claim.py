@@ -61,8 +61,8 @@ def read_manifest(folder: Folder, kind: str, format_version: int) -> dict[str, A
         raise InputError(f"{folder}/{MANIFEST} was not written by gridsa")
     if manifest.get("kind") != kind:
         raise InputError(f"{folder} holds a {manifest.get('kind')}, not a {kind}")
-    if (found := manifest.get("format_version")) != format_version:
-        raise InputError(f"{folder} is a {kind} of format {found}, and this gridsa reads format {format_version}")
+    if (found := manifest.get("format_version")) not in range(1, format_version + 1):
+        raise InputError(f"{folder} is a {kind} of format {found}, and this gridsa reads up to {format_version}")
     return manifest
 
 

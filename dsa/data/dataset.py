@@ -17,7 +17,7 @@ from dsa.data.storage import Folder
 from dsa.errors import InputError
 
 KIND = "dataset"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 1 has fewer columns, fixed durations and no warnings, and is read as it is
 UNFINISHED = "UNFINISHED-repeat-the-command-to-resume.txt"
 STRAYS = "_strays"
 _SHARD = re.compile(r"part-(\d{10})-(\d+)")

@@ -7,10 +7,10 @@ rule covers remote control and units that share a bus, and it leaves the Jacobia
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from dsa.arrays import Complexes, Flags, Floats, Ints
 from dsa.grids.sparse import Pattern, solve_in_place
+from dsa.jit import cached_njit
 
 TOLERANCE_PU = 1e-7
 MAX_ITERATIONS = 60
@@ -48,7 +48,7 @@ class State(NamedTuple):
     angle: Floats
 
 
-@njit(cache=True, error_model="numpy")
+@cached_njit(error_model="numpy")
 def share_by_headroom(units: Units, online: Flags, p: Floats, shortfall: Floats) -> bool:
     """Add each island's shortfall to `p`, in proportion to the room each unit has left. False if it won't fit."""
     room, total = np.zeros(len(p)), np.zeros(len(shortfall))
@@ -65,7 +65,7 @@ def share_by_headroom(units: Units, online: Flags, p: Floats, shortfall: Floats)
     return enough
 
 
-@njit(cache=True, error_model="numpy")
+@cached_njit(error_model="numpy")
 def iterate(
     pattern: Pattern,
     admittance: Complexes,
@@ -120,7 +120,7 @@ def iterate(
     return False, worst_bus, mismatch
 
 
-@njit(cache=True, error_model="numpy")
+@cached_njit(error_model="numpy")
 def _differentiate(
     pattern: Pattern, admittance: Complexes, voltage: Complexes, magnitude: Floats, power: Complexes, blocks: Floats
 ) -> None:
@@ -141,12 +141,12 @@ def _differentiate(
         blocks[s, 3] += total.imag / magnitude[i]
 
 
-@njit(cache=True, error_model="numpy")
+@cached_njit(error_model="numpy")
 def _wanted_q(units: Units, g: int, q_start: Floats, magnitude: Floats) -> float:
     return q_start[g] + units.gain[g] * (units.v_set[g] - magnitude[units.regulated_bus[g]])
 
 
-@njit(cache=True, error_model="numpy")
+@cached_njit(error_model="numpy")
 def _balance(
     units: Units,
     swing_island: Ints,
@@ -179,7 +179,7 @@ def _balance(
     return largest, bus
 
 
-@njit(cache=True, error_model="numpy")
+@cached_njit(error_model="numpy")
 def _apply_limits(
     units: Units, online: Flags, q_start: Floats, at_limit: Ints, releases: Ints, magnitude: Floats
 ) -> bool:
@@ -197,7 +197,7 @@ def _apply_limits(
     return changed
 
 
-@njit(cache=True, error_model="numpy")
+@cached_njit(error_model="numpy")
 def _step(
     pattern: Pattern, swing_island: Ints, blocks: Floats, mismatch: Floats, magnitude: Floats, angle: Floats
 ) -> None:

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from dsa.arrays import Flags, Floats, Ints
 from dsa.errors import InputError
@@ -11,6 +10,7 @@ from dsa.grids.grid import Grid, OperatingPoint
 from dsa.grids.mix import Mix
 from dsa.grids.newton import share_by_headroom
 from dsa.grids.power_flow import DivergenceError, PowerFlow
+from dsa.jit import cached_njit
 
 MAX_DRAWS = 200
 # A bus that is near or past a voltage bound in the base case may still move this far.
@@ -109,7 +109,7 @@ def _pick(rng: np.random.Generator, items: Ints, count: int) -> list[int]:
     return rng.choice(items, count, replace=False).tolist() if count else []
 
 
-@njit(cache=True)
+@cached_njit()
 def _count_islands(size: int, from_bus: Ints, to_bus: Ints, online: Flags) -> int:
     """By union-find. SciPy's graph routines take longer to set up than a small grid's whole power flow."""
     parent, count = np.arange(size), size

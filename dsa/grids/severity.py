@@ -7,7 +7,6 @@ the rest by the equal-area criterion. The estimate only weights the mix's draws;
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 from scipy.sparse.linalg import SuperLU
 
@@ -16,6 +15,7 @@ from dsa.devices.catalogue import folders
 from dsa.grids.grid import Grid, OperatingPoint
 from dsa.grids.power_flow import admittance_matrix
 from dsa.grids.sparse import factorise, inverse_entries
+from dsa.jit import cached_njit
 
 # A machine that dominates its grid seems far nearer to its power limit than it is.
 MAX_LOADING = 0.48
@@ -89,7 +89,7 @@ def _equal_area_terms(machines: _Machines, z_terminal: Complexes) -> Floats:
     return np.stack([machines.inertia[:, None] / area, 1 / to_go], axis=-1)
 
 
-@njit(cache=True)
+@cached_njit()
 def _raise_to_worst(
     urgency: Floats, response: Complexes, a: Ints, b: Ints, at_a: Complexes, at_b: Complexes, margins: Floats
 ) -> None:

@@ -7,11 +7,11 @@ Pivots are whole diagonal blocks, as is usual there.
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 from scipy.sparse.linalg import SuperLU, splu
 
 from dsa.arrays import Complexes, Floats, Ints
+from dsa.jit import cached_njit
 
 
 class Pattern(NamedTuple):
@@ -48,7 +48,7 @@ def plan_elimination(size: int, rows: Ints, columns: Ints) -> Pattern:
     return Pattern(order, start, column, np.flatnonzero(column == np.repeat(np.arange(size), np.diff(start))))
 
 
-@njit(cache=True, error_model="numpy")
+@cached_njit(error_model="numpy")
 def solve_in_place(pattern: Pattern, blocks: Floats, x: Floats) -> None:
     """Turn `x` [row, 2] from the right-hand side into the solution. `blocks` [slot, 4], row-major, is used up."""
     order, start, column, diagonal = pattern
@@ -91,7 +91,7 @@ def inverse_entries(lu: SuperLU, rows: Ints, columns: Ints) -> Complexes:
     return inverse[first, second]
 
 
-@njit(cache=True)
+@cached_njit()
 def _invert_on_pattern(start: Ints, column: Ints, values: Complexes) -> None:
     """Takahashi's recurrence: the upper factor becomes the inverse, from the last row to the first."""
     place = np.full(len(start), -1, np.int64)

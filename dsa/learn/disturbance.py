@@ -7,10 +7,10 @@ grid may run off its nominal frequency: only changes relative to the quieter hal
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from dsa.arrays import Flags, Floats, Ints
 from dsa.errors import InputError
+from dsa.jit import cached_njit
 from dsa.sim.results import PMU_RATE_HZ
 
 WINDOW_S = 0.5
@@ -76,7 +76,7 @@ def find_disturbances(windows: Floats, ranks: int) -> Disturbances:
     return found
 
 
-@njit(cache=True, nogil=True)
+@cached_njit(nogil=True)
 def _mend(window: Floats) -> Floats:
     """Fill gaps, and unwrap angles from 0 at the first sample, in place. Unusable PMUs become 0 and weigh 0."""
     _, samples, pmus = window.shape
@@ -105,12 +105,12 @@ def _mend(window: Floats) -> Floats:
     return usable
 
 
-@njit(cache=True, inline="always")
+@cached_njit(inline="always")
 def _wrapped(degrees: float) -> float:
     return degrees - 360 * np.floor(degrees / 360 + 0.5)
 
 
-@njit(cache=True)
+@cached_njit()
 def _fill_gaps(values: Floats, is_angle: bool) -> bool:
     """Interpolate in place, and hold the last value to the end. False if the first sample or too many are lost."""
     if not np.isfinite(values[0]):
@@ -130,7 +130,7 @@ def _fill_gaps(values: Floats, is_angle: bool) -> bool:
     return True
 
 
-@njit(cache=True, fastmath=True)
+@cached_njit(fastmath=True)
 def _clearing_sample(voltage: Floats) -> int:
     """Where the voltages rise most. Only rises are summed: a machine that is far ahead pulls some down instead."""
     samples, pmus = voltage.shape
@@ -149,7 +149,7 @@ def _clearing_sample(voltage: Floats) -> int:
     return cleared if steepest_rise - least_rise >= CLEARING_RISE * steepest_fall else 1
 
 
-@njit(cache=True, fastmath=True)
+@cached_njit(fastmath=True)
 def _mean_change(window: Floats, weights: Floats, mean: Floats) -> None:
     total = weights.sum()
     for channel in range(3):
@@ -160,7 +160,7 @@ def _mean_change(window: Floats, weights: Floats, mean: Floats) -> None:
             mean[channel, k] = change / total
 
 
-@njit(cache=True, fastmath=True)
+@cached_njit(fastmath=True)
 def _disturbance(window: Floats, usable: Floats, quiet: Floats, cleared: int) -> Floats:
     """How far each PMU strays after clearing. Unusable ones get -1."""
     score = np.zeros(len(usable), np.float32)
@@ -174,14 +174,14 @@ def _disturbance(window: Floats, usable: Floats, quiet: Floats, cleared: int) ->
     return score
 
 
-@njit(cache=True)
+@cached_njit()
 def _dips(voltage: Floats, usable: Floats, cleared: int, dips: Floats) -> None:
     """The samples at either edge of the fault are skipped, since a PMU's filter blurs them."""
     during = voltage[2 : max(cleared - 1, 3)]
     dips[:] = np.where(usable > 0, voltage[0] - during.sum(axis=0) / len(during), np.nan)
 
 
-@njit(cache=True)
+@cached_njit()
 def _isolate(window: Floats, usable: Floats, pmus: Ints, series: Floats) -> int:
     """Fill in one window's entries of `Disturbances`, and return its clearing sample."""
     cleared = _clearing_sample(window[VOLTAGE])

@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike
 from scipy.special import bdtrc
 
 from dsa.arrays import Flags, Floats
+from dsa.jit import cached_njit
 from dsa.learn.spool import Rows, by_chunk, finite
 
 AXES, LANDMARK_AXES = 128, 32
@@ -83,7 +83,7 @@ class Familiar:
         return _nearest(standard, standard @ self.axes, self.weights, self.landmarks, self.radii, count)
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@cached_njit(nogil=True, fastmath={"reassoc", "contract"})
 def _nearest(
     standard: Floats, along: Floats, weights: Floats, landmarks: Floats, radii: Floats, count: int
 ) -> tuple[Floats, Floats]:

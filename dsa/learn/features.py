@@ -3,9 +3,9 @@
 from functools import cache
 
 import numpy as np
-from numba import njit
 
 from dsa.arrays import Floats, Ints
+from dsa.jit import cached_njit
 from dsa.learn.disturbance import ANGLE, FREQUENCY, SAMPLES, VOLTAGE, Disturbances, find_disturbances
 from dsa.sim.results import PMU_RATE_HZ
 
@@ -36,7 +36,7 @@ def describe(found: Disturbances) -> Floats:
     return features.reshape(len(features), RANKS * PMU_FEATURES)
 
 
-@njit(cache=True, nogil=True)
+@cached_njit(nogil=True)
 def _describe(series: Floats, cleared: Ints, weights: Floats, features: Floats) -> None:
     binned = np.empty((3, BINS + RATES), np.float32)
     for case in range(len(series)):

@@ -32,7 +32,7 @@ from dsa.learn.spool import Rows
 from dsa.settings import Settings
 from dsa.sim.settings import SimulationSettings
 
-FORMAT_VERSION = 1  # raise it when features or a network change meaning
+FORMAT_VERSION = 2  # 1 names no load model, and has weaker criteria. Its networks and features are the same
 CARD, WEIGHTS = "model.json", "weights.safetensors"
 PARTS = {"familiar": Familiar, "blind_spots": BlindSpots}  # of a model, stored beside its network's tensors
 
@@ -289,8 +289,8 @@ def load_model(location: str | PathLike[str] | Folder) -> Model:
         raise InputError(f"{folder} is not a model: it has no {CARD}.{hint}")
     stored = folder.read_json(CARD)
     found = stored.get("format_version") if isinstance(stored, dict) else None
-    if found != FORMAT_VERSION:
-        raise InputError(f"{folder} is a model of format {found}, and this gridsa reads format {FORMAT_VERSION}")
+    if found not in range(1, FORMAT_VERSION + 1):
+        raise InputError(f"{folder} is a model of format {found}, and this gridsa reads up to {FORMAT_VERSION}")
     weights = folder.read(WEIGHTS)
     if _sha256(weights) != stored.get("weights_sha256"):
         raise InputError(f"{folder}/{WEIGHTS} is damaged, or belongs to another model: its checksum differs")

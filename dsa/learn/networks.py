@@ -7,11 +7,11 @@ from typing import Any, Generic, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 import torch
-from numba import njit
 from pydantic import Field
 from torch import Tensor, nn
 
 from dsa.arrays import Floats
+from dsa.jit import cached_njit
 from dsa.learn.features import PMU_FEATURES, RANKS, scale_free_features
 from dsa.learn.spool import Rows, by_chunk
 from dsa.settings import Settings
@@ -103,7 +103,7 @@ class ScaleFreeNetwork(Network):
         return [tuple((layer.weight.detach().numpy(), layer.bias.detach().numpy()) for layer in part) for part in parts]
 
 
-@njit(cache=True, nogil=True)
+@cached_njit(nogil=True)
 def _one_logit(values: Floats, encoder: Any, body: Any, head: Any) -> Floats:
     encoded = _perceptron(values, encoder)
     for rank in range(1, RANKS):
@@ -112,7 +112,7 @@ def _one_logit(values: Floats, encoder: Any, body: Any, head: Any) -> Floats:
     return (weight @ _perceptron(encoded[:1].copy(), body)[0] + bias)[:1]
 
 
-@njit(cache=True, error_model="numpy")
+@cached_njit(error_model="numpy")
 def _perceptron(values: Floats, layers: Any) -> Floats:
     for weight, bias in layers:
         values = values @ weight.T + bias

@@ -8,9 +8,9 @@ import math
 import warnings
 
 import numpy as np
-from numba import njit
 
 from dsa.arrays import Floats
+from dsa.jit import cached_njit
 from dsa.learn.disturbance import ANGLE, FREQUENCY, SAMPLES, VOLTAGE, WINDOW_S
 from dsa.sim.results import PMU_RATE_HZ
 
@@ -75,13 +75,13 @@ def cut_window(frames: Floats, rate_hz: float, onset: int) -> Floats:
     return window
 
 
-@njit(cache=True, inline="always", error_model="numpy")
+@cached_njit(inline="always", error_model="numpy")
 def _turn(degrees: float) -> float:
     """The whole turns in an angle."""
     return np.float32(360) * np.rint(degrees / np.float32(360))
 
 
-@njit(cache=True, nogil=True)
+@cached_njit(nogil=True)
 def _first_disturbed(frames: Floats, start: int, lookback: int, limits: Floats) -> int:
     for k in range(start, len(frames)):
         for lag in (1, 2, lookback):  # any one of them may be lost
@@ -90,7 +90,7 @@ def _first_disturbed(frames: Floats, start: int, lookback: int, limits: Floats) 
     return -1
 
 
-@njit(cache=True, error_model="numpy")
+@cached_njit(error_model="numpy")
 def _differs(now: Floats, before: Floats, limits: Floats) -> bool:
     """Off the nominal frequency all angles turn together, so their common move does not count."""
     moves = now[ANGLE] - before[ANGLE]
@@ -104,7 +104,7 @@ def _differs(now: Floats, before: Floats, limits: Floats) -> bool:
     return (np.abs(moves - np.float32(total / count)) > limits[ANGLE]).any()
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@cached_njit(nogil=True, error_model="numpy")
 def _resample(frames: Floats, first: int, stride: float, lookback: int, window: Floats) -> None:
     _, samples, pmus = window.shape
     start = np.full((3, pmus), np.nan, np.float32)

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from numba import njit
 
 from dsa.arrays import Flags, Floats
 from dsa.errors import InputError
 from dsa.grids.readers.table import Row, column_name, read_table
+from dsa.jit import cached_njit
 from dsa.learn.disturbance import ANGLE, FREQUENCY, VOLTAGE
 from dsa.learn.onset import LIVE_PU
 
@@ -74,7 +74,7 @@ def implausible(v_pu: Floats) -> Flags:
     return abs(v_pu - 1) > 0.3
 
 
-@njit(cache=True, nogil=True)
+@cached_njit(nogil=True)
 def frozen(window: Floats) -> Flags:
     """Of [channel, sample, PMU]: the live PMUs that end by repeating one phasor, as a historian does when data stop."""
     highest, lowest = (

@@ -15,7 +15,7 @@ import pandas as pd
 
 from dsa.arrays import Floats
 from dsa.data.claim import claim
-from dsa.data.dataset import FORMAT_VERSION, KIND, shard_name
+from dsa.data.dataset import FORMAT_VERSION, KIND, adding_shards, shard_name
 from dsa.data.shard import Shard
 from dsa.data.simulate import FEWEST_CASES, RESULT_COLUMNS, OnProgress
 from dsa.data.storage import Folder
@@ -125,7 +125,7 @@ def import_records(
         "recorded": recorded.model_dump(),
         "window": {"channels": CHANNELS, "rate_hz": PMU_RATE_HZ, "pmu_buses": buses},
     }
-    with claim(folder, KIND, FORMAT_VERSION, settings, **facts):
+    with claim(folder, KIND, FORMAT_VERSION, settings, **facts), adding_shards(folder):
         for start in range(0, len(cases), FEWEST_CASES):
             part = rows[start : start + FEWEST_CASES]
             windows = np.array([cases[k].window.at(buses).transpose(1, 0, 2) for k in part.case_id])

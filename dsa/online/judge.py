@@ -4,11 +4,11 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from scipy.special import expit
 
 from dsa.arrays import Floats, Ints
 from dsa.errors import InputError
+from dsa.jit import cached_njit
 from dsa.learn.disturbance import VOLTAGE, Disturbances, find_disturbances
 from dsa.learn.features import RANKS, describe
 from dsa.learn.model import Doubt, Model, Verdict
@@ -103,7 +103,7 @@ def _shortfall(model: Model, frames: Floats, rate_hz: float, onset: int, tve: fl
     return mismatch(model, rate_hz, tve, pmus)
 
 
-@njit(cache=True, nogil=True)
+@cached_njit(nogil=True)
 def _losses(frames: Floats, count: int) -> tuple[int, float]:
     """The most empty frames in a row before the last `count`, and the percent of those that reporting PMUs lost."""
     longest = run = 0

@@ -28,12 +28,13 @@ ROUNDING_S = 1e-6
 QUIET_SWING_PU, QUIET_WIDEST_PU = 2e-5, 6e-5
 SHRINKING_SWING, SHRINKING_WIDEST = 0.75, 0.8  # of the late span to the earlier one
 # A small machine can leave at a few degrees a second, hidden by the swings of the others.
-DRIFT_DEG_PER_S, DRIFT_SPAN_S = 3.0, 4.0
+DRIFT_DEG_PER_S, DRIFT_SPAN_S = 3.0, 3.0
 CREEP_DEG_PER_S = 1.25  # beyond its range in the earlier span
 FREQUENCY_AHEAD_S, SMALL_DEVIATION_PU, FREQUENCY_SLACK_PU = 3.0, 0.1 / 60, 0.01 / 60
 VOLTAGE_SLACK_PU = 0.01
-# Wider swings can hide a mode that grows, and lower voltages can still collapse once exciters reach their limits.
-CALM_WIDEST_PU, CALM_VOLTAGE_PU = 3e-3, 0.86
+# Wider or more lasting swings can hide a mode that grows, and lower voltages can still collapse once exciters reach their limits.
+CALM_WIDEST_PU, CALM_DECAY_PER_S, CALM_VOLTAGE_PU = 3e-3, 0.15, 0.86
+CALM_DRIFT_DEG_PER_S, SLOWING, LOOKS_IN_A_SECOND = 0.4, 0.8, round(1 / LOOK_INTERVAL_S)
 
 
 @compiled
@@ -45,22 +46,33 @@ def can_stop(steps: Floats, looks: Floats, last_event_s: float, limit_deg: float
 
 @compiled
 def is_settled(steps: Floats, looks: Floats, last_event_s: float) -> bool:
-    """Everything is coming to rest. A run shorter than the longest must also be calm already."""
-    recovered = looks[looks[:, LOWEST_BUS] >= 0, LOWEST_VOLTAGE_PU]
-    if not _watched_enough(steps, last_event_s) or len(recovered) < 2:
+    """Everything is coming to rest. A run shorter than the longest must also be calm."""
+    end_s = steps[-1, TIME_S]
+    if not (_watched_enough(steps, last_event_s) and _is_coming_to_rest(steps, looks, last_event_s)):
         return False
+    if end_s + ROUNDING_S >= LONGEST_RUN_S:
+        return True
+    earlier, late = spans(steps, last_event_s)
+    damped = _rms(earlier, WIDEST_SWING_PU) * np.exp(-CALM_DECAY_PER_S * _span_s(steps, last_event_s))
+    return (
+        _rms(late, WIDEST_SWING_PU) < max(QUIET_WIDEST_PU, min(CALM_WIDEST_PU, damped))
+        and _lowest_voltages_pu(looks)[1] > CALM_VOLTAGE_PU
+        and not _any_edges_away(looks)
+    )
+
+
+@compiled
+def _is_coming_to_rest(steps: Floats, looks: Floats, last_event_s: float) -> bool:
     earlier, late = spans(steps, last_event_s)
     swing, widest = _rms(late, SWING_SPEED_PU), _rms(late, WIDEST_SWING_PU)
-    earlier_pu, late_pu = recovered[: len(recovered) // 2].min(), recovered[len(recovered) // 2 :].min()
-    calm = widest < CALM_WIDEST_PU and late_pu > CALM_VOLTAGE_PU
+    earlier_pu, late_pu = _lowest_voltages_pu(looks)
     return (
-        (calm or steps[-1, TIME_S] + ROUNDING_S >= LONGEST_RUN_S)
-        and swing < max(QUIET_SWING_PU, SHRINKING_SWING * _rms(earlier, SWING_SPEED_PU))
+        swing < max(QUIET_SWING_PU, SHRINKING_SWING * _rms(earlier, SWING_SPEED_PU))
         and widest < max(QUIET_WIDEST_PU, SHRINKING_WIDEST * _rms(earlier, WIDEST_SWING_PU))
         and late_pu > earlier_pu - VOLTAGE_SLACK_PU
         and _frequency_has_turned(steps)
         and _creep_deg_per_s(looks, last_event_s) < CREEP_DEG_PER_S
-        and _drift_deg_per_s(looks, last_event_s) < DRIFT_DEG_PER_S
+        and np.abs(_trends(looks)[0]).max() < DRIFT_DEG_PER_S
     )
 
 
@@ -102,6 +114,14 @@ def _rms(steps: Floats, column: int) -> float:
 
 
 @compiled
+def _lowest_voltages_pu(looks: Floats) -> tuple[float, float]:
+    """In each half of the time since voltages count as recovered."""
+    recovered = looks[looks[:, LOWEST_BUS] >= 0, LOWEST_VOLTAGE_PU]
+    half = len(recovered) // 2
+    return (recovered[:half].min(), recovered[half:].min()) if half else (np.nan, np.nan)
+
+
+@compiled
 def _frequency_has_turned(steps: Floats) -> bool:
     """Going on as in the last second, it would reach no new extreme."""
     now, before = steps[-1], steps[np.searchsorted(steps[:, TIME_S], steps[-1, TIME_S] - 1)]
@@ -122,18 +142,21 @@ def _creep_deg_per_s(looks: Floats, last_event_s: float) -> float:
 
 
 @compiled
-def _drift_deg_per_s(looks: Floats, last_event_s: float) -> float:
-    """The steepest trend of any machine's angle. A Hann window keeps swings out of the fitted line."""
-    span_s = min(DRIFT_SPAN_S, 2 * _span_s(looks, last_event_s))
-    recent = looks[np.searchsorted(looks[:, TIME_S], looks[-1, TIME_S] - span_s) :]
-    age_s = recent[-1, TIME_S] - recent[:, TIME_S]
-    weight = np.sin(np.pi * (age_s + LOOK_INTERVAL_S / 2) / (span_s + LOOK_INTERVAL_S / 2)) ** 2
-    offset_s = age_s - (weight * age_s).sum() / weight.sum()
-    gain = weight * offset_s / (weight * offset_s**2).sum()
-    steepest = 0.0
-    for column in range(ANGLES_DEG, looks.shape[1]):
-        slope = 0.0
-        for k in range(len(recent)):
-            slope += gain[k] * recent[k, column]
-        steepest = max(steepest, abs(slope))
-    return steepest
+def _any_edges_away(looks: Floats) -> bool:
+    """A machine whose trend stands out of its swings, and is not slowing, may be at the foot of an exponential."""
+    (slope, scatter_deg), (earlier, _) = _trends(looks), _trends(looks[:-LOOKS_IN_A_SECOND])
+    stands_out = np.abs(slope) > np.maximum(CALM_DRIFT_DEG_PER_S, scatter_deg)
+    return (stands_out & (slope * slope > SLOWING * earlier * slope)).any()
+
+
+@compiled
+def _trends(looks: Floats) -> tuple[Floats, Floats]:
+    """Of each machine's latest angles, the slope of a fitted line and the RMS about it. A Hann window mutes swings."""
+    recent = looks[np.searchsorted(looks[:, TIME_S], looks[-1, TIME_S] - DRIFT_SPAN_S) :]
+    time_s = recent[:, TIME_S] - recent[-1, TIME_S] - LOOK_INTERVAL_S / 2
+    weight = np.sin(np.pi * time_s / (DRIFT_SPAN_S + LOOK_INTERVAL_S)) ** 2
+    weight /= weight.sum()
+    time_s -= weight @ time_s
+    angles, variance = recent[:, ANGLES_DEG:] - recent[-1, ANGLES_DEG:], weight @ time_s**2
+    slope = (weight * time_s) @ angles / variance
+    return slope, np.sqrt(np.abs(weight @ angles**2 - (weight @ angles) ** 2 - slope**2 * variance))

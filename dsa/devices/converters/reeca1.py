@@ -24,7 +24,7 @@ class REECA1(ElectricalControl):
     dyr = ("busr", *defaults)
     impossible: ClassVar = IMPOSSIBLE | switches("PFLAG")
     moved: ClassVar = MOVED | {
-        f"i{axis}_cap_used * i{axis}_cap_lift > 0": f"its table of I{axis} limits is raised, to admit the initial current"
+        f"i{axis}_cap_used * i{axis}_cap_lift > 0": f"its table of I{axis} limits is raised to the initial current"
         for axis in "pq"
     }
 

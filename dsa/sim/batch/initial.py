@@ -176,7 +176,7 @@ class Running(Scope):
 
 def impossible_parameters(found: list[Family], point: OperatingPoint) -> list[str]:
     """What each model's own `impossible` rules find."""
-    lines = []
+    lines: list[str] = []
     for family in found:
         scope = Initial(family, Points.of([point]))
         scope.update(family.given)

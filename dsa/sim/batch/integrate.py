@@ -7,9 +7,9 @@ has not converged, takes a pass that leaves its states alone.
 from collections.abc import Callable
 
 import numpy as np
-from numba import njit
 
 from dsa.arrays import Complexes, Floats
+from dsa.jit import cached_njit
 from dsa.sim import swings
 from dsa.sim.batch import observe
 from dsa.sim.batch.compiler.kernels import EXTRAPOLATE, KEEP, MISMATCH, RELAX, STARTING, STEP, SURPRISE, WEIGHT
@@ -223,7 +223,7 @@ def _finish(units: Units, plan: Plan, vectors: Vectors, lanes: Lanes, out: Outpu
 
 
 def _cached(digest: str) -> Callable[..., str]:
-    @njit(cache=True, nogil=True)
+    @cached_njit(nogil=True)
     def run(arguments: tuple[Network, Units, Cases, Plan, Vectors, Lanes, Output]) -> str:
         _run(*arguments)
         return digest
