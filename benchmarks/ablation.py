@@ -15,13 +15,13 @@ from dsa.data.simulate import LocalPool, Recipe
 from dsa.data.storage import Folder
 from dsa.grids.load import load_grid
 from dsa.grids.study import Study, stream_seed
-from dsa.learn.bank import PAPER_CASES, POOLED, Bank
-from dsa.learn.examples import Examples, gather, joined
-from dsa.learn.features import scale_free_features
-from dsa.learn.methods import Method
+from dsa.learn.core.examples import Examples, gather, joined
+from dsa.learn.core.networks import Network, judge
+from dsa.learn.core.queries import STRATEGIES, Strategy
 from dsa.learn.metrics import alarms, score
-from dsa.learn.networks import Network, judge
-from dsa.learn.queries import STRATEGIES, Strategy
+from dsa.learn.postfault.features import scale_free_features
+from dsa.learn.postfault.methods import Method
+from dsa.workflows.bank import PAPER_CASES, POOLED, Bank
 
 CASES, SPLITS = 10240, 3
 LABELS = (20, 40, 60, 80, 100, 150, 200, 250, 300)

@@ -19,9 +19,9 @@ from dsa.analysis.screening import cleared_after, clearing_ms, line_end_faults
 from dsa.grids.events import BranchTrip, BusFault, Case, Contingency, GeneratorTrip, LineFault
 from dsa.grids.grid import Grid
 from dsa.grids.load import load_grid
-from dsa.grids.power_flow import solve_base
+from dsa.grids.powerflow.solve import solve_base
 from dsa.grids.study import Study
-from dsa.grids.typical import with_varied_dynamics
+from dsa.grids.synthetic.typical import with_varied_dynamics
 from dsa.sim.engine import SimulationSettings, open_engine
 
 COUNTS = {"ieee9": 50, "ieee14": 50, "ieee39": 48, "ieee118": 24, "ieee162": 16, "activsg2000": 6, "GBnetwork": 6}

@@ -21,18 +21,18 @@ from dsa.data.storage import Folder
 from dsa.data.write import write_dataset
 from dsa.grids.load import load_grid
 from dsa.grids.study import Study, stream_seed
-from dsa.learn.bank import Bank
-from dsa.learn.calibration import Risk, draw_calibration
-from dsa.learn.compute import Compute
-from dsa.learn.defects import Defects
-from dsa.learn.examples import from_shard, joined
+from dsa.learn.core.examples import from_shard, joined
 from dsa.learn.metrics import evaluate
 from dsa.learn.model import load_model
-from dsa.learn.transfer import RESULT, Transfer, TransferPlan
+from dsa.learn.trust.calibration import Risk, draw_calibration
 from dsa.online.assessor import Assessor
-from dsa.online.decoder import Decoder
-from dsa.online.frames import CONFIGURATION, Splitter
-from dsa.online.replay import Stream
+from dsa.online.c37118.decoder import Decoder
+from dsa.online.c37118.frames import CONFIGURATION, Splitter
+from dsa.online.c37118.replay import Stream
+from dsa.pmu.defects import Defects
+from dsa.workflows.bank import Bank
+from dsa.workflows.compute import Compute
+from dsa.workflows.transfer import RESULT, Transfer, TransferPlan
 
 SEED, FRESH_CASES, CURVE_CASES = 7, 10_000, 3000
 FIELD = Defects(tve=1, missing_pmus=20, frame_rate=60)

@@ -13,10 +13,10 @@ import torch
 
 from dsa.data.simulate import LocalPool
 from dsa.data.storage import Folder
-from dsa.learn.compute import no_progress
 from dsa.learn.metrics import Figures
-from dsa.learn.prefault.bench import TARGETS, Bench, paper_recipe
-from dsa.learn.prefault.reproduce import CONTRASTIVE, CROSS_ENTROPY, Reproduction, Size
+from dsa.papers.bench import TARGETS, Bench, paper_recipe
+from dsa.papers.contrastive import CONTRASTIVE, CROSS_ENTROPY, Reproduction, Size
+from dsa.workflows.compute import no_progress
 
 ANDES_RUNS = 10
 SCORES = ("accuracy", "unstable_recall", "stable_recall")

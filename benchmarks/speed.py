@@ -19,7 +19,7 @@ from benchmarks.plain_andes import cpu_s_per_run
 from dsa.grids.grid import Grid
 from dsa.grids.load import load_grid
 from dsa.grids.study import Study
-from dsa.grids.typical import with_typical_dynamics
+from dsa.grids.synthetic.typical import with_typical_dynamics
 from dsa.sim.batch.engine import BatchEngine
 from dsa.sim.engine import SimulationSettings, open_engine
 from jobs.cli import main

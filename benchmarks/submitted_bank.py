@@ -5,7 +5,7 @@ python -m benchmarks.submitted_bank [bare | working-dir]
 
 import sys
 
-from dsa.learn.bank import Bank
+from dsa.workflows.bank import Bank
 from tests.servers import ray_cluster, s3_server
 
 SCRIPT = "jobs/build_source_bank.py"

@@ -15,10 +15,10 @@ import torch
 
 from dsa.data.simulate import Recipe
 from dsa.data.storage import Folder
-from dsa.learn.bank import Bank
-from dsa.learn.calibration import Risk
-from dsa.learn.compute import Compute
-from dsa.learn.transfer import RESULT, Transfer, TransferPlan
+from dsa.learn.trust.calibration import Risk
+from dsa.workflows.bank import Bank
+from dsa.workflows.compute import Compute
+from dsa.workflows.transfer import RESULT, Transfer, TransferPlan
 from jobs.options import StudyOptions
 
 COLUMNS = ("accuracy", "missed", "false_alarms", "unstable_recall")

@@ -22,12 +22,12 @@ from threadpoolctl import threadpool_limits
 
 from dsa.data.dataset import Dataset
 from dsa.data.storage import Folder
-from dsa.learn.defects import Defects
 from dsa.online.board import Board
-from dsa.online.client import Pdc
-from dsa.online.frames import Splitter
-from dsa.online.replay import Server, Stream
+from dsa.online.c37118.client import Pdc
+from dsa.online.c37118.frames import Splitter
+from dsa.online.c37118.replay import Server, Stream
 from dsa.online.stream import StreamWatch
+from dsa.pmu.defects import Defects
 
 EVENTS, SPEED = 500, 12
 RATE_HZ, HOUR_S = 120, 3600

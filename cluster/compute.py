@@ -9,8 +9,8 @@ from cluster.start import ray_session
 from cluster.train import train_on_ray
 from dsa.data.simulate import OnProgress
 from dsa.data.storage import Folder
-from dsa.learn.active import Campaign
-from dsa.learn.compute import Compute, Progress
+from dsa.workflows.active import Campaign
+from dsa.workflows.compute import Compute, Progress
 
 
 class RayCompute(Compute):

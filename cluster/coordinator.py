@@ -8,7 +8,7 @@ from ray.exceptions import RayTaskError
 from cluster.pool import SimulationPool
 from dsa.data.simulate import OnProgress
 from dsa.errors import InputError
-from dsa.learn.active import Campaign
+from dsa.workflows.active import Campaign
 
 RESTARTS = 5
 POLL_S = 2.0

@@ -13,7 +13,7 @@ from ray.train.torch import TorchConfig, TorchTrainer
 from cluster.signals import signals_restored
 from dsa.data.storage import Folder
 from dsa.errors import InputError
-from dsa.learn.training import training_device
+from dsa.learn.core.training import training_device
 
 RUNS = "_train"
 RESTARTS = 3

@@ -9,7 +9,7 @@ from ray import tune
 from ray.tune.schedulers import ASHAScheduler
 
 from dsa.data.storage import Folder
-from dsa.learn.sweep import CHECKS, LOSS
+from dsa.workflows.tune import CHECKS, LOSS
 
 RUN = "_tune"
 REDUCTION = 2  # at each rung, one trial in this many goes on

@@ -13,19 +13,20 @@ from dsa.data.claim import MANIFEST
 from dsa.data.dataset import Dataset
 from dsa.data.simulate import Recipe
 from dsa.errors import InputError
-from dsa.grids.domain import Domain, mix_of, read_domain
 from dsa.grids.mix import Mix
+from dsa.grids.sampling.domain import Domain, mix_of, read_domain
 from dsa.grids.study import Study
-from dsa.learn.adapt import RESULT, Adaptation, AdaptPlan
-from dsa.learn.calibration import Risk
 from dsa.learn.model import Coverage, Model, load_model
 from dsa.learn.prefault.networks import PrefaultDesign
-from dsa.learn.retuning import Retuning
-from dsa.learn.transfer import stored_result
+from dsa.learn.trust.calibration import Risk
 from dsa.report.adapt import adapt_report
+from dsa.workflows.adapt import RESULT, Adaptation, AdaptPlan
+from dsa.workflows.retuning import Retuning
+from dsa.workflows.transfer import stored_result
 from jobs.cli import run_script
+from jobs.folders import lasting_folder
 from jobs.learning import Learning, RiskOptions, figures_text, meaning, verdicts_text
-from jobs.options import Job, StudyOptions, basis, lasting_folder
+from jobs.options import Job, StudyOptions, basis
 from jobs.transfer import REPORT
 
 

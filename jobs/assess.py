@@ -7,15 +7,16 @@ from pathlib import Path
 
 from cyclopts import Parameter
 
-from dsa.learn.drift import NOTICE
 from dsa.learn.model import Model, load_model
+from dsa.learn.trust.drift import NOTICE
 from dsa.online.assessor import Report, assess_record, gravest
 from dsa.online.channels import read_channels
-from dsa.online.records import read_record
+from dsa.online.recordings.records import read_record
 from dsa.online.snapshots import PointJudge
 from jobs.cli import run_script
+from jobs.folders import lasting_folder
 from jobs.learning import meaning
-from jobs.options import GridOptions, Output, basis, lasting_folder
+from jobs.options import GridOptions, Output, basis
 
 
 @Parameter(name="*", group="For a pre-fault model")

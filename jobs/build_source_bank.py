@@ -2,8 +2,8 @@
 """`dsa build-source-bank`."""
 
 from dsa.data.claim import MANIFEST
-from dsa.learn.bank import bank_settings, build_bank
-from dsa.learn.compute import read_costs
+from dsa.workflows.bank import bank_settings, build_bank
+from dsa.workflows.compute import read_costs
 from jobs.cli import run_script
 from jobs.learning import Learning, figures_text
 from jobs.options import Job, StudyOptions

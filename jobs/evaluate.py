@@ -4,13 +4,14 @@
 from dsa.analysis.points import require_task
 from dsa.data.dataset import Dataset
 from dsa.errors import InputError
-from dsa.learn.defects import Defects
-from dsa.learn.examples import read_examples
+from dsa.learn.core.examples import read_examples
 from dsa.learn.metrics import evaluate as evaluate_model
 from dsa.learn.model import Coverage, load_model
+from dsa.pmu.defects import Defects
 from jobs.cli import run_script
+from jobs.folders import lasting_folder
 from jobs.learning import DefectOptions, figures_text, verdicts_text
-from jobs.options import Output, basis, lasting_folder
+from jobs.options import Output, basis
 
 
 def evaluate(model: str, dataset: str, /, *, defects: DefectOptions = Defects(), output: Output = Output()) -> str:

@@ -8,10 +8,11 @@ from cyclopts import Parameter, validators
 
 from dsa.data.storage import default_storage
 from dsa.errors import InputError
-from dsa.online import importing
 from dsa.online.channels import read_channels
+from dsa.online.recordings import importing
 from jobs.cli import run_script
-from jobs.options import Output, lasting_folder
+from jobs.folders import lasting_folder
+from jobs.options import Output
 from jobs.progress import progress_bar
 
 

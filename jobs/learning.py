@@ -9,12 +9,12 @@ import torch
 from cyclopts import Parameter
 
 from dsa.data.storage import Folder
-from dsa.learn.calibration import Risk
-from dsa.learn.compute import Compute
-from dsa.learn.defects import Defects
-from dsa.learn.methods import DefaultMethod, Method, PaperMethod
 from dsa.learn.metrics import Figures
 from dsa.learn.model import Design
+from dsa.learn.postfault.methods import DefaultMethod, Method, PaperMethod
+from dsa.learn.trust.calibration import Risk
+from dsa.pmu.defects import Defects
+from dsa.workflows.compute import Compute
 from jobs.options import Count, Job
 from jobs.progress import progress_bar
 

@@ -1,7 +1,6 @@
 """Groups of options that commands share."""
 
 import json
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +15,7 @@ from dsa.grids.grid import Grid, LoadModel
 from dsa.grids.lists import read_contingencies, read_pmus
 from dsa.grids.load import load_grid
 from dsa.grids.study import Plan, Study
+from jobs.folders import lasting_folder
 
 Count = Annotated[int, Parameter(validator=validators.Number(gte=1))]
 WARNINGS_SHOWN = 10
@@ -145,10 +145,3 @@ def basis(facts: Mapping[str, Any]) -> list[str]:
         *(f"Warning: {line}" for line in warnings[:WARNINGS_SHOWN]),
         *([f"Warning: and {unshown:,} more, which --json and `dsa check` list"] if unshown > 0 else []),
     ]
-
-
-def lasting_folder(location: str) -> Folder:
-    """A folder that a user named. A submitted job may run in a temporary copy, so there it is under DSA_STORAGE."""
-    in_copy = "working_dir_files" in Path.cwd().parts and "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
-    relative = "://" not in location and not Path(location).expanduser().is_absolute()
-    return default_storage() / location if in_copy and relative else Folder(location)

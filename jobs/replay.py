@@ -12,12 +12,13 @@ from cyclopts import Parameter, validators
 from dsa.arrays import Floats
 from dsa.data.dataset import Dataset
 from dsa.errors import InputError
-from dsa.learn.defects import Defects
-from dsa.online.client import host_and_port
-from dsa.online.replay import Server, Stream
+from dsa.online.c37118.client import host_and_port
+from dsa.online.c37118.replay import Server, Stream
+from dsa.pmu.defects import Defects
 from jobs.cli import run_script
+from jobs.folders import lasting_folder
 from jobs.learning import DefectOptions
-from jobs.options import Count, Output, lasting_folder
+from jobs.options import Count, Output
 
 
 def replay(

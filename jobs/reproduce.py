@@ -14,7 +14,7 @@ from dsa.data.storage import Folder
 from dsa.errors import InputError
 from dsa.grids.load import load_grid
 from dsa.grids.study import Study
-from dsa.learn.methods import PaperMethod
+from dsa.learn.postfault.methods import PaperMethod
 from jobs.cli import run_script
 from jobs.learning import Learning
 from jobs.options import Job
@@ -63,8 +63,8 @@ def reproduce(
 
 def _transfer(folder: Folder, quick: bool, job: Job, study: Study, method: PaperMethod) -> str:
     """Writes the result, and returns its report."""
-    from dsa.learn.reproduction import QUICK_METHOD, QUICK_SIZES, Reproduction, Sizes
-    from dsa.report.reproduction import reproduction_report
+    from dsa.papers.transfer import QUICK_METHOD, QUICK_SIZES, Reproduction, Sizes
+    from dsa.papers.transfer_report import reproduction_report
 
     if not folder.exists(RESULT):
         method = QUICK_METHOD.model_copy(update=method.model_dump(exclude_unset=True)) if quick else method
@@ -76,9 +76,9 @@ def _transfer(folder: Folder, quick: bool, job: Job, study: Study, method: Paper
 
 def _contrastive(folder: Folder, quick: bool, job: Job) -> str:
     """Writes the result, and returns its report."""
-    from dsa.learn.prefault.bench import Bench
-    from dsa.learn.prefault.reproduce import QUICK, Reproduction, Size
-    from dsa.report.contrastive import contrastive_report
+    from dsa.papers.bench import Bench
+    from dsa.papers.contrastive import QUICK, Reproduction, Size
+    from dsa.papers.contrastive_report import contrastive_report
 
     if not folder.exists(RESULT):
         work = Reproduction(Bench(folder, job.seed), QUICK if quick else Size())

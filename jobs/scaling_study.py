@@ -20,18 +20,19 @@ from dsa.data.simulate import Recipe, WindowRecipe
 from dsa.data.storage import Folder
 from dsa.grids.bundled import read_bundled
 from dsa.grids.study import Study, stream_seed
-from dsa.learn.bank import Bank, build_bank
-from dsa.learn.compute import Compute, read_costs
-from dsa.learn.examples import gather
-from dsa.learn.methods import Method
-from dsa.learn.routes import Routes, offline_costs
-from dsa.learn.transfer import TransferPlan
+from dsa.learn.core.examples import gather
+from dsa.learn.postfault.methods import Method
 from dsa.report.scaling import advice, scaling_report
 from dsa.settings import Settings
 from dsa.sim.engine import SimulationSettings
+from dsa.workflows.bank import Bank, build_bank
+from dsa.workflows.compute import Compute, read_costs
+from dsa.workflows.cost import Routes, offline_costs
+from dsa.workflows.transfer import TransferPlan
 from jobs.cli import run_script
+from jobs.folders import lasting_folder
 from jobs.learning import Learning
-from jobs.options import Job, StudyOptions, basis, lasting_folder
+from jobs.options import Job, StudyOptions, basis
 
 KIND, FORMAT_VERSION = "scaling study", 1
 CURVES = "curves.json"

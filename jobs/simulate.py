@@ -14,7 +14,7 @@ from dsa.analysis.points import SECURE, SIMULATIONS, SecurityRecipe, swept
 from dsa.data.dataset import Dataset
 from dsa.data.write import write_dataset
 from dsa.errors import InputError
-from dsa.grids.domain import read_domain
+from dsa.grids.sampling.domain import read_domain
 from dsa.grids.study import Plan
 from dsa.sim.engine import SimulationSettings
 from dsa.sim.results import Status

@@ -10,15 +10,16 @@ from cyclopts import Parameter
 from dsa.data.claim import claim
 from dsa.data.dataset import Dataset
 from dsa.errors import InputError
-from dsa.learn.calibration import Risk
-from dsa.learn.defects import Defects
-from dsa.learn.material import LEARNING, Material
+from dsa.learn.core.supervised import Training
 from dsa.learn.metrics import alarms, score
 from dsa.learn.model import is_model, load_model
-from dsa.learn.supervised import Training
+from dsa.learn.trust.calibration import Risk
+from dsa.pmu.defects import Defects
+from dsa.workflows.train import LEARNING, Material
 from jobs.cli import run_script
+from jobs.folders import lasting_folder
 from jobs.learning import DefectOptions, Learning, RiskOptions, figures_text, meaning
-from jobs.options import Count, Job, basis, lasting_folder
+from jobs.options import Count, Job, basis
 
 KIND, FORMAT_VERSION = "trained model", 1
 TrainingOptions = Annotated[Training, Parameter(name="*", group="Training")]

@@ -10,16 +10,17 @@ from dsa.analysis.points import require_task
 from dsa.data.dataset import Dataset
 from dsa.data.simulate import Recipe
 from dsa.errors import InputError
-from dsa.learn.bank import Bank
-from dsa.learn.calibration import Risk
-from dsa.learn.defects import Defects
 from dsa.learn.model import Coverage
-from dsa.learn.transfer import RESULT, Transfer, TransferPlan, stored_result
+from dsa.learn.trust.calibration import Risk
+from dsa.pmu.defects import Defects
 from dsa.report.transfer import transfer_report
 from dsa.sim.engine import SimulationSettings
+from dsa.workflows.bank import Bank
+from dsa.workflows.transfer import RESULT, Transfer, TransferPlan, stored_result
 from jobs.cli import run_script
+from jobs.folders import lasting_folder
 from jobs.learning import DefectOptions, Learning, RiskOptions, figures_text, verdicts_text
-from jobs.options import Job, StudyOptions, basis, lasting_folder
+from jobs.options import Job, StudyOptions, basis
 
 REPORT = "report.html"
 

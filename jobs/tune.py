@@ -9,13 +9,14 @@ from cyclopts import Parameter, validators
 
 from dsa.data.claim import claim
 from dsa.data.dataset import Dataset
-from dsa.learn import sweep
-from dsa.learn.defects import Defects
-from dsa.learn.material import TUNING, VALIDATION, Material
-from dsa.learn.supervised import Training
+from dsa.learn.core.supervised import Training
+from dsa.pmu.defects import Defects
+from dsa.workflows import tune as sweep
+from dsa.workflows.train import TUNING, VALIDATION, Material
 from jobs.cli import run_script
+from jobs.folders import lasting_folder
 from jobs.learning import DefectOptions, figures_text
-from jobs.options import Job, lasting_folder
+from jobs.options import Job
 from jobs.train import TrainingOptions
 
 KIND, FORMAT_VERSION = "sweep", 1

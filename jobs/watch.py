@@ -16,14 +16,15 @@ from threadpoolctl import threadpool_limits
 from dsa.errors import InputError
 from dsa.online.assessor import Report
 from dsa.online.board import Board
+from dsa.online.c37118.client import Pdc, host_and_port
 from dsa.online.channels import read_channels
-from dsa.online.client import Pdc, host_and_port
 from dsa.online.snapshots import SnapshotWatch
 from dsa.online.stream import StreamWatch
 from dsa.online.web import serving
 from jobs.assess import Simulating
 from jobs.cli import run_script
-from jobs.options import Count, Output, lasting_folder
+from jobs.folders import lasting_folder
+from jobs.options import Count, Output
 
 Word = Annotated[int, Parameter(validator=validators.Number(gte=0, lte=0xFFFF))]
 

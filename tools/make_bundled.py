@@ -19,7 +19,7 @@ import numpy as np
 from dsa.grids.bundled import write_bundled
 from dsa.grids.readers.case_file import CaseFile
 from dsa.grids.readers.matpower import read_matpower
-from dsa.grids.typical import POWER_FACTOR, with_typical_dynamics
+from dsa.grids.synthetic.typical import POWER_FACTOR, with_typical_dynamics
 
 
 def mend_9(case: CaseFile) -> None:

@@ -18,7 +18,7 @@ from dsa.data.simulate import Simulator
 from dsa.errors import InputError
 from dsa.grids.grid import OperatingPoint
 from dsa.grids.lists import list_digest
-from dsa.grids.power_flow import solve_base
+from dsa.grids.powerflow.solve import solve_base
 from dsa.grids.seasons import branch_names
 from dsa.grids.steady import steady_state
 from dsa.grids.study import Plan, Study

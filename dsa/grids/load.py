@@ -10,9 +10,9 @@ from dsa.grids.grid import Grid, LoadModel
 from dsa.grids.readers import gaps
 from dsa.grids.readers.andes_devices import read_andes
 from dsa.grids.readers.case_file import CaseFile
-from dsa.grids.readers.dyr import read_dyr
 from dsa.grids.readers.matpower import read_matpower
-from dsa.grids.readers.raw import read_raw
+from dsa.grids.readers.psse.dyr import read_dyr
+from dsa.grids.readers.psse.raw import read_raw
 
 READERS = {".raw": read_raw, ".m": read_matpower, ".xlsx": read_andes, ".json": read_andes}
 
@@ -35,8 +35,8 @@ def load_grid(
     if dyr and path.suffix.lower() != ".raw":
         raise InputError(f"{dyr}: --dyr goes with a PSS/E RAW file, which {path} is not")
     if not path.suffix:
-        from dsa.grids import renewables
         from dsa.grids.bundled import NAMES, read_bundled
+        from dsa.grids.synthetic import renewables
 
         name, names = str(path).lower(), (*NAMES, renewables.NAME)
         if name not in names:
@@ -52,7 +52,7 @@ def load_grid(
         gaps.refuse(case, allowed, f"{path}: has no dynamic models; {give}add --typical-dynamics for typical ones")
     grid = _finish(case, allowed)
     if bare := [unit for unit in case.units if unit.online and not unit.records]:
-        from dsa.grids.typical import with_typical_dynamics
+        from dsa.grids.synthetic.typical import with_typical_dynamics
 
         mw = sum(unit.power.real for unit in bare) * case.base_mva
         made_up = f"{len(bare)} unit(s) with no record, {mw:.1f} MW: run with typical dynamics, not their own."

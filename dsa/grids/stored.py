@@ -6,7 +6,7 @@ import numpy as np
 
 from dsa.arrays import Complexes
 from dsa.grids.grid import Grid, OperatingPoint
-from dsa.grids.power_flow import admittance_matrix
+from dsa.grids.powerflow.solve import admittance_matrix
 
 TOLERANCE_PU = 0.002
 TOLERANCE_DEG = 0.2

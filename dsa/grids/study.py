@@ -13,13 +13,13 @@ import numpy as np
 
 from dsa.arrays import Ints
 from dsa.errors import InputError
-from dsa.grids.domain import Domain, DomainSampler
 from dsa.grids.events import BranchTrip, Case, Contingency, GeneratorTrip, LineFault
-from dsa.grids.faults import FaultSampler
 from dsa.grids.grid import Grid, OperatingPoint
 from dsa.grids.mix import Mix
-from dsa.grids.points import Kept, PointSampler
-from dsa.grids.scenarios import ScenarioTable
+from dsa.grids.sampling.domain import Domain, DomainSampler
+from dsa.grids.sampling.faults import FaultSampler
+from dsa.grids.sampling.points import Kept, PointSampler
+from dsa.grids.sampling.scenarios import ScenarioTable
 from dsa.grids.seasons import Translation, require_buses, require_one_grid
 
 MAX_CASES = 100_000_000

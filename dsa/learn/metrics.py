@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from dsa.arrays import Flags, Floats
-from dsa.learn.disturbance import WINDOW_S
-from dsa.learn.drift import NOTICE
-from dsa.learn.examples import SPREADS, Examples
+from dsa.learn.core.examples import SPREADS, Examples
 from dsa.learn.model import Assessment, Doubt, Model, Verdict
+from dsa.learn.trust.drift import NOTICE
+from dsa.pmu.disturbance import WINDOW_S
 from dsa.sim.results import Status
 
 FAST_CLEARING_S = 0.15

@@ -19,16 +19,16 @@ from dsa.data.simulate import Recipe
 from dsa.data.storage import Folder
 from dsa.errors import InputError
 from dsa.grids.grid import Grid, LoadModel
-from dsa.learn.blind_spots import UNSTABLE_CASES, BlindSpots
-from dsa.learn.calibration import Calibration, Risk, independent
-from dsa.learn.defects import Defects
-from dsa.learn.disturbance import Dips, find_disturbances
-from dsa.learn.drift import Familiar
-from dsa.learn.examples import Examples
-from dsa.learn.networks import Network, ScaleFreeDesign
-from dsa.learn.paper_networks import PaperDesign
+from dsa.learn.core.examples import Examples
+from dsa.learn.core.networks import Network, ScaleFreeDesign
+from dsa.learn.core.spool import Rows
+from dsa.learn.postfault.paper_networks import PaperDesign
 from dsa.learn.prefault.networks import PrefaultDesign
-from dsa.learn.spool import Rows
+from dsa.learn.trust.blind_spots import UNSTABLE_CASES, BlindSpots
+from dsa.learn.trust.calibration import Calibration, Risk, independent
+from dsa.learn.trust.drift import Familiar
+from dsa.pmu.defects import Defects
+from dsa.pmu.disturbance import Dips, find_disturbances
 from dsa.settings import Settings
 from dsa.sim.settings import SimulationSettings
 

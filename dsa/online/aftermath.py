@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dsa.arrays import Floats, Ints
-from dsa.learn.disturbance import ANGLE, VOLTAGE
-from dsa.learn.onset import LIVE_PU, window_frames, wrapped
+from dsa.pmu.disturbance import ANGLE, VOLTAGE
+from dsa.pmu.onset import LIVE_PU, window_frames, wrapped
 
 SECOND_EVENT = "a second event"
 FIRST_EDGE_S = 0.2  # a filtered fault may take this long to show in full

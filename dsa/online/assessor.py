@@ -8,12 +8,12 @@ import numpy as np
 
 from dsa.arrays import Floats
 from dsa.errors import InputError
-from dsa.learn.disturbance import SAMPLES
 from dsa.learn.model import Doubt, Model, Verdict
-from dsa.learn.onset import cut_window, find_onset, frame_noise, recorded_noise, step_limits, window_frames
 from dsa.online.aftermath import SECOND_EVENT, Aftermath
 from dsa.online.judge import Finding, generators_at, judge_window, require_post_fault, total_vector_error
-from dsa.online.records import Record
+from dsa.online.recordings.records import Record
+from dsa.pmu.disturbance import SAMPLES
+from dsa.pmu.onset import cut_window, find_onset, frame_noise, recorded_noise, step_limits, window_frames
 
 LEVELS = [Verdict.STABLE, Verdict.UNCERTAIN, Verdict.UNSTABLE]
 NOISE_FRAMES = 60  # noise is measured on this many, once a second

@@ -11,8 +11,8 @@ from dsa.arrays import Flags, Floats
 from dsa.errors import InputError
 from dsa.grids.readers.table import Row, column_name, read_table
 from dsa.jit import cached_njit
-from dsa.learn.disturbance import ANGLE, FREQUENCY, VOLTAGE
-from dsa.learn.onset import LIVE_PU
+from dsa.pmu.disturbance import ANGLE, FREQUENCY, VOLTAGE
+from dsa.pmu.onset import LIVE_PU
 
 FROZEN_SAMPLES = 24  # 0.2 s
 TIME = -1

@@ -9,11 +9,11 @@ from scipy.special import expit
 from dsa.arrays import Floats, Ints
 from dsa.errors import InputError
 from dsa.jit import cached_njit
-from dsa.learn.disturbance import VOLTAGE, Disturbances, find_disturbances
-from dsa.learn.features import RANKS, describe
 from dsa.learn.model import Doubt, Model, Verdict
-from dsa.learn.onset import cut_window, lookback, window_frames
+from dsa.learn.postfault.features import RANKS, describe
 from dsa.online.channels import frozen, implausible
+from dsa.pmu.disturbance import VOLTAGE, Disturbances, find_disturbances
+from dsa.pmu.onset import cut_window, lookback, window_frames
 
 AT_RISK = 3  # buses that are named
 LEAST_DIP_PU, LEAST_RECOVERY = 0.015, 0.25

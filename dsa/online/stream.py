@@ -8,15 +8,15 @@ from typing import Any, NoReturn
 import numpy as np
 
 from dsa.errors import InputError
-from dsa.learn.disturbance import VOLTAGE
 from dsa.learn.model import Model
 from dsa.online.assessor import Assessor, Report
 from dsa.online.board import Board
+from dsa.online.c37118.client import Pdc, follow
+from dsa.online.c37118.decoder import Decoder
+from dsa.online.c37118.frames import CONFIGURATION, Frame, FrameError, Kind
 from dsa.online.channels import Channel, implausible
-from dsa.online.client import Pdc, follow
-from dsa.online.decoder import Decoder
-from dsa.online.frames import CONFIGURATION, Frame, FrameError, Kind
 from dsa.online.judge import mismatch, require_post_fault
+from dsa.pmu.disturbance import VOLTAGE
 
 DEAD_S = 1.0  # without a new frame that has good data
 CHECK_EVERY_S = 0.2

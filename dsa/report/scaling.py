@@ -6,9 +6,9 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
-from dsa.learn.routes import ACTIVE, SCRATCH
 from dsa.report.page import render
 from dsa.report.plots import BLUE, ORANGE, plot
+from dsa.workflows.cost import ACTIVE, SCRATCH
 
 
 def scaling_report(result: Mapping[str, Any]) -> str:

@@ -12,7 +12,7 @@ from dsa.analysis.screening import RESOLUTION_MS, cleared_after
 from dsa.data.simulate import Recipe
 from dsa.grids.events import Case, Contingency
 from dsa.grids.grid import Grid
-from dsa.grids.power_flow import solve_base
+from dsa.grids.powerflow.solve import solve_base
 from dsa.grids.study import Study
 from dsa.report.page import render
 from dsa.report.plots import BLUE, RED, plot

@@ -4,8 +4,8 @@ from functools import partial
 
 from matplotlib.axes import Axes
 
-from dsa.learn.disturbance import WINDOW_S
 from dsa.learn.metrics import Figures
+from dsa.pmu.disturbance import WINDOW_S
 from dsa.report.page import render
 from dsa.report.plots import BLUE, GREY, RED, bars, lines, plot
 

@@ -9,7 +9,7 @@ from dsa.arrays import Flags, Floats, Ints
 from dsa.errors import InputError
 from dsa.grids.events import BranchTrip, BusFault, Case, Contingency, Event, GeneratorTrip, LineFault
 from dsa.grids.grid import Grid
-from dsa.grids.power_flow import find_islands
+from dsa.grids.powerflow.solve import find_islands
 from dsa.grids.seasons import branch_names
 from dsa.sim.settings import SimulationSettings
 

@@ -9,7 +9,7 @@ import pandas as pd
 from dsa.errors import InputError
 from dsa.grids.events import Case, Contingency
 from dsa.grids.grid import Grid, OperatingPoint
-from dsa.grids.power_flow import solve_base
+from dsa.grids.powerflow.solve import solve_base
 from dsa.grids.stored import compare_with_stored
 from dsa.sim.batch.initial import Family, Initial, Points, Running, families, impossible_parameters, moved_thresholds
 from dsa.sim.engine import Engine, SimulationSettings, open_engine

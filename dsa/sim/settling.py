@@ -32,7 +32,7 @@ DRIFT_DEG_PER_S, DRIFT_SPAN_S = 3.0, 3.0
 CREEP_DEG_PER_S = 1.25  # beyond its range in the earlier span
 FREQUENCY_AHEAD_S, SMALL_DEVIATION_PU, FREQUENCY_SLACK_PU = 3.0, 0.1 / 60, 0.01 / 60
 VOLTAGE_SLACK_PU = 0.01
-# Wider or more lasting swings can hide a mode that grows, and lower voltages can still collapse once exciters reach their limits.
+# Wider or more lasting swings can hide a mode that grows. Lower voltages can collapse as exciters reach their limits.
 CALM_WIDEST_PU, CALM_DECAY_PER_S, CALM_VOLTAGE_PU = 3e-3, 0.15, 0.86
 CALM_DRIFT_DEG_PER_S, SLOWING, LOOKS_IN_A_SECOND = 0.4, 0.8, round(1 / LOOK_INTERVAL_S)
 

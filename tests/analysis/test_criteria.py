@@ -17,7 +17,7 @@ from dsa.grids.events import BranchTrip, BusFault, Case, Contingency, GeneratorT
 from dsa.grids.lists import contingency_rows
 from dsa.grids.load import load_grid
 from dsa.grids.mix import Mix
-from dsa.grids.power_flow import solve_base
+from dsa.grids.powerflow.solve import solve_base
 from dsa.grids.steady import steady_state
 from dsa.grids.study import Study
 from dsa.learn.model import Card, Coverage, Model

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from dsa.data.dataset import UNFINISHED
-from dsa.learn.sweep import CHECKS
+from dsa.workflows.tune import CHECKS
 from jobs.cli import main
 from tests.servers import Server
 

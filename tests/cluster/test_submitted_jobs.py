@@ -7,8 +7,8 @@ import yaml
 
 from dsa.data.dataset import Dataset
 from dsa.data.storage import Folder
-from dsa.learn.bank import Bank
 from dsa.learn.model import load_model
+from dsa.workflows.bank import Bank
 from tests.servers import ROOT
 
 LITTLE_LEARNING = "--test-cases 128 --candidates 128 --budget 40 --shortlist 1 --folds 2"

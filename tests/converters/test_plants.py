@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from dsa.grids.events import BranchTrip, BusFault
 from dsa.grids.load import load_grid
-from dsa.grids.power_flow import solve_base
+from dsa.grids.powerflow.solve import solve_base
 from dsa.sim.engine import SimulationSettings, open_engine
 from tests.devices.harness import example
 from tests.reference.small_grid import case, small_grid

@@ -100,7 +100,7 @@ def test_cases_that_never_ran_have_the_same_columns():
 
 
 def test_each_season_is_simulated_on_its_own_grid(pool):
-    from dsa.grids.typical import with_varied_dynamics
+    from dsa.grids.synthetic.typical import with_varied_dynamics
 
     grids = [with_varied_dynamics(read_bundled("ieee9"), seed) for seed in range(2)]
     study, settings = Study(grids), SimulationSettings(duration_s=2.5)

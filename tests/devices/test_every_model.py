@@ -16,7 +16,7 @@ from scipy.sparse.linalg import spsolve
 from dsa.devices.catalogue import folders
 from dsa.grids.events import BranchTrip, BusFault, Case, Contingency
 from dsa.grids.grid import Branches, Buses, Device, Generators, Grid, LoadModel
-from dsa.grids.power_flow import solve_base
+from dsa.grids.powerflow.solve import solve_base
 from dsa.grids.readers.declarations import declaration
 from dsa.sim.engine import SimulationSettings, open_engine
 from dsa.sim.reference.adapter import Equations

@@ -6,7 +6,7 @@ import pytest
 from dsa.grids.events import BranchTrip, Case, Contingency
 from dsa.grids.grid import LoadModel
 from dsa.grids.load import load_grid
-from dsa.grids.power_flow import solve_base
+from dsa.grids.powerflow.solve import solve_base
 from dsa.sim.engine import SimulationSettings, open_engine
 
 ANGLE, VOLTAGE, SPEED = "angle_deg:102:1", "v_pu:102", "speed_pu:102:1"

@@ -5,7 +5,7 @@ from andes import get_case
 
 from dsa.devices.catalogue import folders, model_class
 from dsa.grids.load import load_grid
-from dsa.grids.power_flow import solve_base
+from dsa.grids.powerflow.solve import solve_base
 from dsa.sim.reference.adapter import Equations
 from tests.devices.harness import example
 

@@ -10,7 +10,7 @@ from dsa.grids.events import Case
 from dsa.grids.grid import LoadModel
 from dsa.grids.lists import read_contingencies
 from dsa.grids.load import load_grid
-from dsa.grids.power_flow import solve_base
+from dsa.grids.powerflow.solve import solve_base
 from dsa.sim.engine import SimulationSettings, open_engine
 
 DEFAULT, IMPEDANCE, CURRENT, POWER = LoadModel(), LoadModel(current=0), LoadModel(current=1), LoadModel(power=1)

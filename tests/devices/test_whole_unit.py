@@ -11,7 +11,7 @@ from scipy.signal import tf2ss
 from dsa.grids.events import BranchTrip, Case, Contingency
 from dsa.grids.grid import LoadModel
 from dsa.grids.load import load_grid
-from dsa.grids.power_flow import solve_base
+from dsa.grids.powerflow.solve import solve_base
 from dsa.sim.engine import SimulationSettings, open_engine
 
 RAW_V35 = """\

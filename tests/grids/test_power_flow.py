@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from dsa.errors import InputError
 from dsa.grids.bundled import read_bundled
 from dsa.grids.load import read_network
-from dsa.grids.power_flow import admittance_matrix, solve_base
-from dsa.grids.sparse import factorise, inverse_entries, plan_elimination, solve_in_place
+from dsa.grids.powerflow.solve import admittance_matrix, solve_base
+from dsa.grids.powerflow.sparse import factorise, inverse_entries, plan_elimination, solve_in_place
 from tests.grids.edits import edit, mismatch, take, twice
 
 NINE = read_bundled("ieee9")

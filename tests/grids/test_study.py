@@ -13,9 +13,9 @@ from dsa.errors import InputError
 from dsa.grids.bundled import read_bundled
 from dsa.grids.events import BranchTrip, BusFault, Contingency, GeneratorTrip, LineFault
 from dsa.grids.mix import Mix
-from dsa.grids.power_flow import find_islands, solve_base
+from dsa.grids.powerflow.solve import find_islands, solve_base
 from dsa.grids.study import MAX_CASES, Plan, Study, stream_seed
-from dsa.grids.typical import with_typical_dynamics
+from dsa.grids.synthetic.typical import with_typical_dynamics
 from tests.grids.edits import edit, mirrored, mismatch, twice
 
 GRID = read_bundled("ieee39")

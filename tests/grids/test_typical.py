@@ -9,9 +9,9 @@ from dsa.errors import InputError
 from dsa.grids.bundled import NAMES, read_bundled, write_bundled
 from dsa.grids.events import Case, Contingency
 from dsa.grids.mix import Mix
-from dsa.grids.power_flow import solve_base
+from dsa.grids.powerflow.solve import solve_base
 from dsa.grids.study import Study
-from dsa.grids.typical import Variation, with_typical_dynamics, with_varied_dynamics
+from dsa.grids.synthetic.typical import Variation, with_typical_dynamics, with_varied_dynamics
 from dsa.sim.batch.modes import linearise
 from dsa.sim.engine import SimulationSettings, open_engine
 from dsa.sim.results import Status

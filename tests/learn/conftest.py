@@ -6,9 +6,9 @@ from dsa.data.simulate import Recipe, Simulator
 from dsa.data.storage import Folder
 from dsa.grids.bundled import read_bundled
 from dsa.grids.study import Study
-from dsa.learn.bank import build_bank
-from dsa.learn.compute import Compute
-from dsa.learn.methods import DefaultMethod
+from dsa.learn.postfault.methods import DefaultMethod
+from dsa.workflows.bank import build_bank
+from dsa.workflows.compute import Compute
 
 SMALL = DefaultMethod(bank_scale=0.3, variants=2, width=32, fine_tune_steps=15)
 

@@ -8,12 +8,12 @@ import pytest
 from dsa.data.storage import Folder
 from dsa.errors import InputError
 from dsa.grids.bundled import read_bundled
-from dsa.grids.power_flow import solve_base
+from dsa.grids.powerflow.solve import solve_base
 from dsa.grids.study import Study
-from dsa.learn.bank import PAPER_CASES, POOLED, Bank, build_bank
-from dsa.learn.compute import Compute
+from dsa.grids.synthetic.variants import source_variants
 from dsa.learn.model import load_model
-from dsa.learn.variants import source_variants
+from dsa.workflows.bank import PAPER_CASES, POOLED, Bank, build_bank
+from dsa.workflows.compute import Compute
 from tests.learn.conftest import SMALL
 
 

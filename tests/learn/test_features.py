@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dsa.errors import InputError
-from dsa.learn.disturbance import ANGLE, FREQUENCY, SAMPLES, VOLTAGE, find_disturbances
-from dsa.learn.features import scale_free_features
+from dsa.learn.postfault.features import scale_free_features
+from dsa.pmu.disturbance import ANGLE, FREQUENCY, SAMPLES, VOLTAGE, find_disturbances
 from dsa.sim.results import PMU_RATE_HZ
 
 

@@ -11,8 +11,8 @@ import torch
 from cluster.start import ray_session
 from cluster.train import train_on_ray
 from dsa.data.storage import Folder
+from dsa.learn.core.training import Schedule, fresh_network, is_leader, train
 from dsa.learn.model import load_model
-from dsa.learn.training import Schedule, fresh_network, is_leader, train
 from jobs.cli import main
 
 SMALL = ["--budget", "40", "--candidates", "200", "--test-cases", "200", "--calibration-cases", "20"]

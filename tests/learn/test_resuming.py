@@ -4,8 +4,8 @@ import pytest
 
 from dsa.data.storage import MANIFEST, Folder
 from dsa.errors import InputError
-from dsa.learn.bank import POOLED, Bank, build_bank
-from dsa.learn.compute import Compute
+from dsa.workflows.bank import POOLED, Bank, build_bank
+from dsa.workflows.compute import Compute
 from tests.learn.conftest import SMALL
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from dsa.learn.similarity import barycentre, class_profiles, dissimilarity
+from dsa.learn.postfault.similarity import barycentre, class_profiles, dissimilarity
 
 
 def test_series_of_unequal_length_are_averaged_along_their_shape():

@@ -6,12 +6,12 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dsa.learn.examples import from_shard
-from dsa.learn.losses import StabilityLoss, supervised_contrastive
+from dsa.learn.core.examples import from_shard
+from dsa.learn.core.losses import StabilityLoss, supervised_contrastive
+from dsa.learn.core.networks import ScaleFreeDesign, judge
+from dsa.learn.core.training import Schedule, fresh_network, train
 from dsa.learn.metrics import best_threshold, score
-from dsa.learn.networks import ScaleFreeDesign, judge
-from dsa.learn.paper_networks import PaperDesign
-from dsa.learn.training import Schedule, fresh_network, train
+from dsa.learn.postfault.paper_networks import PaperDesign
 
 
 def test_the_contrastive_loss_equals_its_formula():

@@ -13,14 +13,14 @@ from dsa.data.write import write_dataset
 from dsa.errors import InputError
 from dsa.grids.events import BusFault, Contingency
 from dsa.grids.study import Study
-from dsa.learn.bank import Bank
-from dsa.learn.calibration import Risk
-from dsa.learn.compute import Compute
 from dsa.learn.model import load_model
-from dsa.learn.reproduction import QUICK_METHOD, QUICK_SIZES, Reproduction
-from dsa.learn.transfer import Transfer, TransferPlan
-from dsa.report.reproduction import PUBLISHED, reproduction_report
+from dsa.learn.trust.calibration import Risk
+from dsa.papers.transfer import QUICK_METHOD, QUICK_SIZES, Reproduction
+from dsa.papers.transfer_report import PUBLISHED, reproduction_report
 from dsa.report.transfer import transfer_report
+from dsa.workflows.bank import Bank
+from dsa.workflows.compute import Compute
+from dsa.workflows.transfer import Transfer, TransferPlan
 from jobs.cli import main
 
 PLAN = TransferPlan(budget=50, test_cases=320, candidates=320, shortlist=1, folds=2)

@@ -10,11 +10,11 @@ from dsa.data.storage import Folder
 from dsa.data.write import write_dataset
 from dsa.grids.bundled import read_bundled
 from dsa.grids.study import Study
-from dsa.learn.calibration import Risk, draw_calibration
-from dsa.learn.defects import Defects
-from dsa.learn.examples import from_shard, joined
-from dsa.learn.methods import DefaultMethod
+from dsa.learn.core.examples import from_shard, joined
 from dsa.learn.model import Card, Coverage, Model
+from dsa.learn.postfault.methods import DefaultMethod
+from dsa.learn.trust.calibration import Risk, draw_calibration
+from dsa.pmu.defects import Defects
 from dsa.sim.engine import SimulationSettings
 
 FIELD = Defects(tve=1, missing_pmus=20, frame_rate=60, pmu_class="P", dropped_frames=1)

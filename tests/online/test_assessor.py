@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from dsa.learn.defects import Defects
-from dsa.learn.examples import from_shard
-from dsa.learn.onset import wrapped
+from dsa.learn.core.examples import from_shard
 from dsa.online.assessor import LEVELS, Assessor
 from dsa.online.judge import judge_window
+from dsa.pmu.defects import Defects
+from dsa.pmu.onset import wrapped
 from tests.online.conftest import FIELD
 
 IDEAL = Defects()

@@ -8,14 +8,14 @@ from hypothesis import strategies as st
 from scipy.stats import beta, binomtest
 
 from dsa.data.storage import Folder
-from dsa.learn.blind_spots import BlindSpots
-from dsa.learn.calibration import Risk, draw_calibration, independent
-from dsa.learn.defects import Defects
-from dsa.learn.disturbance import Dips
-from dsa.learn.drift import Familiar
-from dsa.learn.examples import Examples, from_shard
+from dsa.learn.core.examples import Examples, from_shard
 from dsa.learn.metrics import evaluate
 from dsa.learn.model import load_model
+from dsa.learn.trust.blind_spots import BlindSpots
+from dsa.learn.trust.calibration import Risk, draw_calibration, independent
+from dsa.learn.trust.drift import Familiar
+from dsa.pmu.defects import Defects
+from dsa.pmu.disturbance import Dips
 from tests.online.conftest import FIELD
 
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from dsa.learn.defects import Defects
-from dsa.learn.onset import frame_noise, wrapped
 from dsa.online.judge import total_vector_error
+from dsa.pmu.defects import Defects
+from dsa.pmu.onset import frame_noise, wrapped
 from tests.online.conftest import FIELD
 
 

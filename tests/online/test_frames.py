@@ -11,10 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dsa.errors import InputError
+from dsa.online.c37118.decoder import Decoder
+from dsa.online.c37118.frames import CONFIGURATION, FrameError, Kind, Splitter, pack
+from dsa.online.c37118.replay import Stream
 from dsa.online.channels import Channel, read_channels
-from dsa.online.decoder import Decoder
-from dsa.online.frames import CONFIGURATION, FrameError, Kind, Splitter, pack
-from dsa.online.replay import Stream
 from tests.online import pyc37_device
 from tests.online.tools import program
 

@@ -6,11 +6,11 @@ import pytest
 
 from dsa.data.dataset import Dataset
 from dsa.errors import InputError
-from dsa.learn.defects import Defects
-from dsa.learn.examples import read_examples
+from dsa.learn.core.examples import read_examples
 from dsa.learn.model import Coverage
 from dsa.online.channels import read_channels
-from dsa.online.records import read_record
+from dsa.online.recordings.records import read_record
+from dsa.pmu.defects import Defects
 from jobs.cli import main
 
 BUSES, BASE_KV = range(30, 40), 199.186

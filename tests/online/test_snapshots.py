@@ -6,11 +6,11 @@ import pytest
 
 from dsa.data.dataset import Dataset
 from dsa.data.storage import Folder
-from dsa.learn.calibration import Risk
-from dsa.learn.material import Material
-from dsa.learn.supervised import Training
+from dsa.learn.core.supervised import Training
+from dsa.learn.trust.calibration import Risk
 from dsa.online import snapshots
 from dsa.online.board import Board
+from dsa.workflows.train import Material
 from jobs.assess import Simulating
 from jobs.cli import main
 

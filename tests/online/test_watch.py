@@ -10,10 +10,10 @@ import numpy as np
 import pytest
 
 from dsa.errors import InputError
-from dsa.learn.defects import Defects
+from dsa.online.c37118.frames import COMMAND, CONFIGURATION, Kind, Splitter, pack
+from dsa.online.c37118.replay import Server, Stream
 from dsa.online.channels import Channel
-from dsa.online.frames import COMMAND, CONFIGURATION, Kind, Splitter, pack
-from dsa.online.replay import Server, Stream
+from dsa.pmu.defects import Defects
 from jobs.cli import main
 from tests.online import pyc37_device
 from tests.online.tools import browser, watching

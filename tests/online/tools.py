@@ -11,7 +11,7 @@ import aiohttp
 import pytest
 
 from dsa.online.board import Board
-from dsa.online.client import Pdc
+from dsa.online.c37118.client import Pdc
 from dsa.online.stream import StreamWatch
 from dsa.online.web import serving
 from tests.servers import Server

@@ -7,11 +7,11 @@ from dsa.data.dataset import Dataset
 from dsa.data.simulate import LocalPool
 from dsa.data.storage import Folder
 from dsa.data.write import write_dataset
-from dsa.learn.calibration import Risk
-from dsa.learn.compute import Compute
-from dsa.learn.material import Material
-from dsa.learn.prefault.bench import paper_recipe
-from dsa.learn.supervised import Training
+from dsa.learn.core.supervised import Training
+from dsa.learn.trust.calibration import Risk
+from dsa.papers.bench import paper_recipe
+from dsa.workflows.compute import Compute
+from dsa.workflows.train import Material
 from jobs.learning import Learning
 
 

@@ -5,10 +5,10 @@ import pandas as pd
 import torch
 from scipy.optimize import approx_fprime
 
-from dsa.learn.examples import Examples, read_examples
+from dsa.learn.core.examples import Examples, read_examples
 from dsa.learn.model import load_model
 from dsa.learn.prefault.refit import _misfits, _Runs
-from dsa.learn.retuning import Retuner, Retuning, similar
+from dsa.workflows.retuning import Retuner, Retuning, similar
 
 SMALL = "--candidates 400 --test-cases 120 --calibration-cases 30 --budget 40 --batch 20 --steps 100"
 TINY = "--candidates 64 --test-cases 32 --calibration-cases 8 --budget 8 --batch 4 --steps 5 --disputes 4"

@@ -5,12 +5,12 @@ import pytest
 from dsa.analysis.paper import PAPER
 from dsa.analysis.points import SecurityRecipe, swept
 from dsa.data.simulate import Simulator
-from dsa.grids.domain import PRESETS
 from dsa.grids.load import load_grid
-from dsa.grids.power_flow import solve_base
+from dsa.grids.powerflow.solve import solve_base
+from dsa.grids.sampling.domain import PRESETS
 from dsa.grids.steady import steady_state
 from dsa.grids.study import Study
-from dsa.learn.prefault.bench import paper_recipe
+from dsa.papers.bench import paper_recipe
 
 GRID = load_grid("ieee39-renewables", load_model=PAPER.load_model)
 

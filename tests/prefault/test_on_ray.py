@@ -8,9 +8,9 @@ import pytest
 from cluster import coordinator
 from cluster.start import ray_session
 from dsa.data.storage import Folder
-from dsa.learn import sweep
-from dsa.learn.examples import stored_examples
+from dsa.learn.core.examples import stored_examples
 from dsa.learn.model import load_model
+from dsa.workflows import tune as sweep
 from jobs import cli
 
 

@@ -8,11 +8,11 @@ from dsa.analysis.criteria import ANGLES_ALONE, Criteria
 from dsa.analysis.security import SecurityCheck, line_faults
 from dsa.data.simulate import Recipe, Simulator
 from dsa.errors import InputError
-from dsa.grids.domain import PRESETS, read_domain
 from dsa.grids.load import load_grid
-from dsa.grids.power_flow import solve_base
+from dsa.grids.powerflow.solve import solve_base
+from dsa.grids.sampling.domain import PRESETS, read_domain
 from dsa.grids.steady import steady_state
-from dsa.learn.prefault.bench import paper_recipe
+from dsa.papers.bench import paper_recipe
 from dsa.sim.engine import SimulationSettings, open_engine
 
 GRID = load_grid("ieee39-renewables")

@@ -7,14 +7,14 @@ from hypothesis import strategies as st
 
 from dsa.data.simulate import LocalPool
 from dsa.data.storage import Folder
-from dsa.learn.compute import no_progress
-from dsa.learn.examples import Examples
-from dsa.learn.material import HELD_OUT, LEARNING, TUNING, VALIDATION, Material
+from dsa.learn.core.examples import Examples
+from dsa.learn.core.supervised import Training, at_imbalance, training_arrays, with_noisy_copies
 from dsa.learn.model import load_model
-from dsa.learn.prefault.bench import Bench
-from dsa.learn.prefault.reproduce import Reproduction, Size
-from dsa.learn.supervised import Training, at_imbalance, training_arrays, with_noisy_copies
-from dsa.report.contrastive import contrastive_report, paper_metrics
+from dsa.papers.bench import Bench
+from dsa.papers.contrastive import Reproduction, Size
+from dsa.papers.contrastive_report import contrastive_report, paper_metrics
+from dsa.workflows.compute import no_progress
+from dsa.workflows.train import HELD_OUT, LEARNING, TUNING, VALIDATION, Material
 
 BRIEF = "--epochs 1 --min-steps 20"
 

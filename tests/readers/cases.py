@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dsa.grids.readers.raw_sections import SECTIONS, SWITCHES
+from dsa.grids.readers.psse.raw_sections import SECTIONS, SWITCHES
 
 GENROU = "8 0.03 0.4 0.05 6.5 0 1.8 1.7 0.3 0.55 0.25 0.2 0 0"
 DYR = f"""\

@@ -4,7 +4,7 @@ from pytest import approx
 from dsa.errors import InputError
 from dsa.grids.grid import LoadModel
 from dsa.grids.load import load_grid
-from dsa.grids.power_flow import solve_base
+from dsa.grids.powerflow.solve import solve_base
 from tests.readers.cases import DYR, GENROU, generator, raw_text, solved_buses, transformer, winding
 
 IEEEST = "1 'IEEEST' 1 2 {bus} 0 0 0 0 0 0 0.1 0.02 0.1 0.02 10 10 5 0.1 -0.1 0 0 /\n"

@@ -9,7 +9,7 @@ from pytest import approx
 
 from dsa.errors import InputError
 from dsa.grids.load import load_grid, read_network
-from dsa.grids.power_flow import admittance_matrix, solve_base
+from dsa.grids.powerflow.solve import admittance_matrix, solve_base
 
 MATPOWER = """function mpc = small
 mpc.version = '2';

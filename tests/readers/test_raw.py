@@ -10,7 +10,7 @@ from pytest import approx
 
 from dsa.errors import InputError
 from dsa.grids.load import load_grid, read_network
-from dsa.grids.power_flow import solve_base
+from dsa.grids.powerflow.solve import solve_base
 from dsa.grids.readers import files
 from tests.readers.cases import generator, line, raw_text, solved_buses, three_winding, transformer, winding
 

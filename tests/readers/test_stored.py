@@ -6,7 +6,7 @@ import pytest
 
 from dsa.errors import InputError
 from dsa.grids.load import load_grid, read_network
-from dsa.grids.power_flow import solve_base
+from dsa.grids.powerflow.solve import solve_base
 from dsa.grids.stored import compare_with_stored
 from tests.readers.cases import generator, solved_buses
 

@@ -19,8 +19,8 @@ from dsa.grids.load import load_grid
 from dsa.grids.readers.files import read_text
 from dsa.learn.prefault.tables import read_points
 from dsa.online.channels import read_channels
-from dsa.online.importing import read_labels
-from dsa.online.records import read_record
+from dsa.online.recordings.importing import read_labels
+from dsa.online.recordings.records import read_record
 
 GRID = load_grid("ieee39")
 FEATURES = ["v_pu:1", "v_pu:2", "load_p_mw:3"]

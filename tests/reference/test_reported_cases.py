@@ -13,7 +13,7 @@ import pytest
 from dsa.grids.events import BusFault
 from dsa.grids.grid import LoadModel
 from dsa.grids.load import load_grid
-from dsa.grids.power_flow import solve_base
+from dsa.grids.powerflow.solve import solve_base
 from dsa.sim.engine import SimulationSettings, open_engine
 from tests.reference.small_grid import case
 

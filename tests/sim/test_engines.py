@@ -11,7 +11,7 @@ from scipy.optimize import brentq
 
 from dsa.grids.events import BranchTrip, BusFault, GeneratorTrip, LineFault
 from dsa.grids.grid import LoadModel
-from dsa.grids.power_flow import solve_base
+from dsa.grids.powerflow.solve import solve_base
 from dsa.sim.engine import SimulationSettings, open_engine
 from dsa.sim.reference.adapter import build_system
 from tests.reference.small_grid import CLASSICAL, case, small_grid

@@ -11,7 +11,7 @@ from dsa.data.simulate import Recipe
 from dsa.errors import InputError
 from dsa.grids.events import BranchTrip, BusFault, Contingency, GeneratorTrip, LineFault
 from dsa.grids.load import load_grid
-from dsa.grids.power_flow import solve_base
+from dsa.grids.powerflow.solve import solve_base
 from dsa.grids.study import Plan, Study
 from dsa.sim.engine import SimulationSettings, open_engine
 from tests.reference.small_grid import case, small_grid

@@ -3,7 +3,7 @@
 import pytest
 
 from dsa.grids.load import load_grid
-from dsa.grids.power_flow import solve_base
+from dsa.grids.powerflow.solve import solve_base
 from dsa.sim.batch.modes import linearise
 from tests.reference.small_grid import small_grid
 

@@ -6,7 +6,7 @@ import pytest
 
 from dsa.grids.events import BusFault, GeneratorTrip
 from dsa.grids.load import load_grid
-from dsa.grids.power_flow import solve_base
+from dsa.grids.powerflow.solve import solve_base
 from dsa.grids.study import Study
 from dsa.sim.engine import SimulationSettings, open_engine
 from tests.reference.small_grid import case, small_grid

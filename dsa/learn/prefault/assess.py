@@ -11,11 +11,11 @@ from scipy.special import expit
 from dsa.analysis.security import SecurityCheck, line_faults
 from dsa.arrays import Complexes
 from dsa.errors import InputError
-from dsa.grids.domain import Domain
 from dsa.grids.events import Case, Contingency
 from dsa.grids.grid import Grid, OperatingPoint
 from dsa.grids.lists import list_digest, read_contingencies
-from dsa.grids.power_flow import DivergenceError, PowerFlow
+from dsa.grids.powerflow.solve import DivergenceError, PowerFlow
+from dsa.grids.sampling.domain import Domain
 from dsa.grids.seasons import branch_names
 from dsa.grids.steady import BUSES, GENERATORS, LINES, LOADS, of_kinds, steady_state
 from dsa.grids.study import Study

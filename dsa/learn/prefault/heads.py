@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from dsa.learn.networks import Judgement
+from dsa.learn.core.networks import Judgement
 
 SHARPNESS = 20.0  # logits per unit of slack
 MARGIN_AT_UNIT_SLACK = 20.0  # margins are in percent here

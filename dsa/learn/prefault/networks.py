@@ -14,10 +14,10 @@ from dsa.analysis.criteria import ANGLES_ALONE, Criteria
 from dsa.analysis.points import MARGIN, SECURE
 from dsa.arrays import Floats
 from dsa.grids.steady import PAIRS, of_kinds
-from dsa.learn.networks import Judgement, Network, perceptron
+from dsa.learn.core.networks import Judgement, Network, perceptron
+from dsa.learn.core.spool import Rows
 from dsa.learn.prefault.features import SUBSETS, Subset, out_of_service, select
 from dsa.learn.prefault.heads import PlainHead, SlackHead
-from dsa.learn.spool import Rows
 from dsa.settings import Settings
 
 Architecture = Literal["slack", "mlp", "cnn", "lstm"]

@@ -15,7 +15,7 @@ from scipy.special import expit, softmax
 
 from dsa.analysis.security import QUICK_SEPARATION_S
 from dsa.arrays import Flags, Floats
-from dsa.learn.examples import Examples
+from dsa.learn.core.examples import Examples
 from dsa.learn.prefault.heads import MARGIN_AT_UNIT_SLACK, ROUNDING, SlackHead
 from dsa.learn.prefault.networks import PrefaultNetwork, principal_axes
 

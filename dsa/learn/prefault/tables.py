@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from dsa.errors import InputError
 from dsa.grids.load import read_network
-from dsa.grids.power_flow import solve_base
+from dsa.grids.powerflow.solve import solve_base
 from dsa.grids.readers.andes_case import is_andes_workbook
 from dsa.grids.readers.sheets import TABLE_SUFFIXES
 from dsa.grids.readers.table import Row, column_name, read_table, require_one_decimal_mark

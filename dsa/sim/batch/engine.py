@@ -10,7 +10,7 @@ from dsa.arrays import Floats, Ints, Texts
 from dsa.errors import InputError
 from dsa.grids.events import Case
 from dsa.grids.grid import Grid
-from dsa.grids.power_flow import solve_base
+from dsa.grids.powerflow.solve import solve_base
 from dsa.sim import record
 from dsa.sim.batch import integrate, steps, tables
 from dsa.sim.batch.compiler.lanes import LANES

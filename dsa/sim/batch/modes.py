@@ -9,7 +9,7 @@ from scipy.sparse import linalg
 
 from dsa.arrays import Complexes, Floats
 from dsa.grids.grid import Grid, OperatingPoint
-from dsa.grids.power_flow import admittance_matrix
+from dsa.grids.powerflow.solve import admittance_matrix
 from dsa.sim.batch.groups import Group, groups_of
 from dsa.sim.batch.initial import Points, families
 from dsa.sim.batch.slopes import jacobians

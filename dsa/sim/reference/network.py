@@ -8,7 +8,7 @@ import numpy as np
 from dsa.arrays import Complexes, Flags, Ints
 from dsa.grids.events import BranchTrip, BusFault, Case, GeneratorTrip, LineFault
 from dsa.grids.grid import Grid
-from dsa.grids.power_flow import find_islands
+from dsa.grids.powerflow.solve import find_islands
 
 
 @dataclass(frozen=True, eq=False)

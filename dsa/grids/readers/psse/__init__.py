@@ -1,0 +1,1 @@
+"""PSS/E's RAW and DYR files."""

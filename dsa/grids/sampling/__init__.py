@@ -1,0 +1,1 @@
+"""Drawing operating points and faults, and describing what was drawn."""

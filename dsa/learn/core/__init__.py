@@ -1,0 +1,1 @@
+"""What both tasks share: examples, networks, losses and the training loop."""

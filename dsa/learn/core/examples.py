@@ -1,0 +1,180 @@
+"""Cases as a network meets them: a table of outcomes and an array of inputs, with the windows left behind."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dsa.analysis.points import SIMULATIONS
+from dsa.arrays import Flags, Floats, Ints
+from dsa.data.dataset import Dataset, shard_name, shards_in
+from dsa.data.shard import Shard
+from dsa.data.simulate import OnProgress, Pool, Recipe
+from dsa.data.storage import Folder
+from dsa.errors import InputError
+from dsa.learn.core.spool import Rows, Spool, finite, mapped, stacked
+from dsa.learn.postfault.features import angle_spreads_deg
+from dsa.learn.prefault.points import outcomes
+from dsa.pmu.defects import IDEAL, Defects
+from dsa.pmu.disturbance import VOLTAGE, WINDOW_S, Dips, find_disturbances
+from dsa.sim.results import Status
+
+Inputs = Callable[[Floats], Floats]  # from windows, or a table of operating points, to what a network takes
+KEPT = ["case_id", "name", "operating_point", "status", "duration_s", "max_angle_deg", "separation_s"]
+SPREADS = ["angle_spread_deg", "angle_change_spread_deg"]  # for the threshold baselines
+DIPS, DIP_S = "dips_pu", "dip_s"
+MARGIN_ANGLE_DEG = 360.0
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """Index it as an array. `cases` has at least case_id, operating_point, status and margin."""
+
+    cases: pd.DataFrame
+    rows: Rows  # the features, float32 [case, ...]. Those of a dataset stay on disk
+
+    def __len__(self) -> int:
+        return len(self.cases)
+
+    def __getitem__(self, rows: Any) -> "Examples":
+        return Examples(self.cases.iloc[rows].reset_index(drop=True), self.rows[rows])
+
+    @property
+    def features(self) -> Floats:
+        """All of `rows`, in memory."""
+        return np.asarray(self.rows)
+
+    @property
+    def case_ids(self) -> Ints:
+        return self.cases.case_id.to_numpy()
+
+    @property
+    def unstable(self) -> Flags:
+        """A case that failed counts as unstable."""
+        return (self.cases.status != Status.STABLE).to_numpy()
+
+    @property
+    def dips(self) -> Dips | None:
+        """None if no case lacks a PMU. Cases that were stored without theirs lack none, and show no dip."""
+        if DIPS not in self.cases or not (stored := self.cases[DIPS].notna().to_numpy()).any():
+            return None
+        known = np.stack(self.cases[DIPS][stored].tolist())
+        pu = np.zeros((len(self), known.shape[1]), np.float32)
+        pu[stored] = known
+        return Dips(pu, self.cases[DIP_S].to_numpy(np.float32))
+
+    def encoded(self, encode: Inputs) -> "Examples":
+        return Examples(self.cases, mapped(encode, self.rows))
+
+    def trainable(self) -> "Examples":
+        """Without cases that failed or hold too little data."""
+        fit = finite(self.rows) & (self.cases.status != Status.FAILED).to_numpy()
+        return self if fit.all() else self[fit]
+
+    def arrays(self) -> tuple[Rows, Flags, Floats]:
+        """The trainable cases, as `StabilityLoss` takes them."""
+        fit = self.trainable()
+        return fit.rows, fit.unstable.copy(), fit.cases.margin.to_numpy(np.float32, copy=True)
+
+    def folds(self, count: int, seed: int) -> Ints:
+        """Each case's fold. The cases of one operating point stay together."""
+        points, point_of_case = np.unique(self.cases.operating_point, return_inverse=True)
+        return (np.random.default_rng(seed).permutation(len(points)) % count)[point_of_case]
+
+    def split(self, folds: int, seed: int) -> tuple["Examples", "Examples"]:
+        """The rest, and one operating point in every `folds` held out."""
+        held = self.folds(folds, seed) == 0
+        return self[~held], self[held]
+
+    def require_both_classes(self, what: str) -> None:
+        counts = self.trainable().cases.status.value_counts()
+        for status in (Status.UNSTABLE, Status.STABLE):
+            if not counts.get(status.value):
+                raise InputError(
+                    f"{what} hold one class only: none of the {len(self):,} is {status}. "
+                    "A model needs both, so widen the contingencies or their clearing times."
+                )
+
+
+def joined(parts: Iterable[Examples]) -> Examples:
+    parts = list(parts)
+    cases = pd.concat([part.cases for part in parts], ignore_index=True)
+    return Examples(cases, stacked([part.rows for part in parts]))
+
+
+def from_shard(inputs: Inputs, shard: Shard, defects: Defects = IDEAL) -> Examples:
+    if SIMULATIONS in shard.rows:
+        return Examples(outcomes(shard.rows), inputs(shard.rows))
+    measured = defects.windows(shard.window)
+    features = inputs(measured)
+    cases = shard.rows.reindex(columns=KEPT)
+    cases[SPREADS] = angle_spreads_deg(shard.window)
+    # The paper's equation 2 for a stable case. An unstable run stops early, so its margin is how soon it separated.
+    spare = (MARGIN_ANGLE_DEG - cases.max_angle_deg) / (MARGIN_ANGLE_DEG + cases.max_angle_deg)
+    cases["margin"] = spare.where(cases.status == Status.STABLE, -(WINDOW_S / cases.separation_s).clip(upper=1))
+    if defects.missing_pmus or np.isnan(measured[:, VOLTAGE]).any():
+        dips = find_disturbances(measured, 1).dips
+        cases[DIPS], cases[DIP_S] = list(dips.pu), dips.seconds
+    return Examples(cases, features)
+
+
+def read_examples(dataset: Dataset, inputs: Inputs, defects: Defects = IDEAL) -> Examples:
+    """Only one shard is in memory at a time."""
+    return _spooled(partial(from_shard, inputs, defects=defects), dataset.shard, dataset.shard_names)
+
+
+def stored_examples(folder: Folder) -> Examples:
+    """What `gather` has kept there, by id."""
+    examples = _spooled(_as_stored, partial(_read, folder), shards_in(folder))
+    return examples[np.unique(examples.case_ids, return_index=True)[1]]
+
+
+def gather(
+    pool: Pool,
+    case_ids: Ints,
+    *,
+    recipe: Recipe,
+    inputs: Inputs,
+    folder: Folder,
+    defects: Defects = IDEAL,
+    on_progress: OnProgress | None = None,
+) -> Examples:
+    """The examples of these cases, in this order. Those that `folder` lacks are simulated and added to it."""
+    missing = np.setdiff1d(case_ids, stored_examples(folder).case_ids) if shards_in(folder) else np.unique(case_ids)
+    report = on_progress or (lambda done, total: None)
+    report(done := len(case_ids) - len(missing), len(case_ids))
+    with closing(pool.run(recipe, missing, partial(_store, inputs, defects, folder))) as counts:
+        for count in counts:
+            report(done := done + count, len(case_ids))
+    everything = stored_examples(folder)
+    return everything[np.searchsorted(everything.case_ids, case_ids)]
+
+
+def _spooled(convert: Callable[[Shard], Examples], read: Callable[[str], Shard], names: list[str]) -> Examples:
+    tables = []
+
+    def first_pass() -> Iterator[Floats]:
+        for part in map(convert, map(read, names)):
+            tables.append(part.cases)
+            yield part.features
+
+    rows = Spool.of(lambda: (convert(read(name)).features for name in names), first_pass())
+    return Examples(pd.concat(tables, ignore_index=True), rows)
+
+
+def _read(folder: Folder, name: str) -> Shard:
+    return Shard.from_parquet(folder.read(name))
+
+
+def _as_stored(shard: Shard) -> Examples:
+    return Examples(shard.rows, shard.window)
+
+
+def _store(inputs: Inputs, defects: Defects, folder: Folder, shard: Shard) -> int:
+    part = from_shard(inputs, shard, defects)
+    folder.write_with(shard_name(part.case_ids), Shard(part.cases, part.features).write_parquet)
+    return len(part)

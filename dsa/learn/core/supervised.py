@@ -1,0 +1,147 @@
+"""Supervised contrastive training from scratch, for either task."""
+
+import math
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, Literal, Self
+
+import numpy as np
+from pydantic import Field
+
+from dsa.arrays import Flags, Floats, Ints
+from dsa.errors import InputError
+from dsa.learn.core.examples import Examples, joined
+from dsa.learn.core.losses import StabilityLoss
+from dsa.learn.core.networks import Network
+from dsa.learn.core.spool import Rows, by_chunk, sample
+from dsa.learn.core.training import Schedule, epochs
+from dsa.learn.prefault.features import Subset
+from dsa.learn.prefault.networks import Architecture, PrefaultNetwork
+from dsa.settings import Settings
+
+NOISE = 0.01  # of each feature's spread
+BATCH_SIZE = 256
+
+
+class Training(Settings):
+    """The defaults are those of a pre-fault model. `settled` gives the others."""
+
+    method: Literal["default", "paper"] = "default"
+    """`paper` is the contrastive paper's: its CNN and loss, with no margin and no class weight."""
+    features: Subset = "II"
+    """Of a pre-fault model: line flows (I), with voltages (II), with generators and loads (III), or all (IV)."""
+    network: Architecture = "slack"
+    """Of a pre-fault model."""
+    imbalance: float | None = Field(default=None, ge=1, le=1e6)
+    """Train at this many stable samples to one unstable, by leaving samples out."""
+    width: int = Field(default=64, ge=4, le=2048)
+    """Of the network's layers."""
+    epochs: int = Field(default=100, ge=1, le=100_000)
+    """Passes over the samples."""
+    min_steps: int = Field(default=300, ge=1, le=1_000_000)
+    """A small dataset gets more passes, up to this many batches."""
+    learning_rate: float = Field(default=1e-2, gt=0, le=1)
+    """At its peak."""
+    contrastive_weight: float = Field(default=0.1, ge=0, lt=1)
+    """λ, the share of the supervised contrastive loss."""
+    temperature: float = Field(default=0.1, gt=0)
+    """τ, of that loss."""
+    augment_share: float = Field(default=0.0, ge=0, le=1)
+    """δ, as a quantile: this share of each class, nearest its centre, gets a noisy copy."""
+    margin_weight: float = Field(default=4.0, ge=0)
+    """Of the simulated stability margin, as a second target."""
+    balance: float = Field(default=1.0, ge=0, le=1)
+    """An unstable sample weighs (stable / unstable samples) to this power. At 1 the classes weigh the same."""
+    false_alarms: float = Field(default=0.45, ge=0, le=50)
+    """A pre-fault model leans towards alarm until at least this percent of its secure training points raise one."""
+
+    def settled(self, prefault: bool) -> Self:
+        """With the method's and the task's own values for whatever was not given."""
+        given = self.model_dump(exclude_unset=True)
+        if not prefault and (unused := {"features", "network", "false_alarms"} & set(given)):
+            raise InputError(
+                f"--{min(unused).replace('_', '-')} is for datasets of operating points, and this one holds faults"
+            )
+        values = ({} if prefault else _POST_FAULT) | (_PAPER if self.method == "paper" else {}) | given
+        if prefault and values.get("network", "slack") != "slack":  # the others estimate no margins
+            values["margin_weight"] = 0.0
+        return type(self)(**values)
+
+    def loss(self, unstable: Flags) -> StabilityLoss:
+        odds = max((~unstable).sum(), 1) / max(unstable.sum(), 1)
+        shared = self.model_dump(include={"margin_weight", "contrastive_weight", "temperature"})
+        return StabilityLoss(**shared, unstable_weight=max(odds, 1) ** self.balance)
+
+
+_POST_FAULT: dict[str, Any] = {"epochs": 30, "balance": 0.0}
+_PAPER: dict[str, Any] = {
+    **{"network": "cnn", "epochs": 20, "learning_rate": 5e-3, "augment_share": 0.5},
+    **{"margin_weight": 0.0, "balance": 0.0, "false_alarms": 0.0},
+}
+
+
+def lessons(examples: Examples, training: Training, seed: int) -> Ints:
+    """The rows to train on: none that failed, and as many as the wanted imbalance allows."""
+    rows = Examples(examples.cases.assign(row=range(len(examples))), examples.rows).trainable().cases.row.to_numpy()
+    if training.imbalance is None:
+        return rows
+    return rows[at_imbalance(examples.unstable[rows], training.imbalance, np.random.default_rng(seed))]
+
+
+def learn(network: Network, examples: Examples, training: Training, seed: int) -> Iterator[float]:
+    """Train a fresh network in place on its `lessons`. After each epoch, yield the share that is done."""
+    if isinstance(network, PrefaultNetwork):
+        network.standardise(sample(examples.rows))
+        network.set_floor(examples.cases.margin[~examples.unstable].to_numpy())
+    examples = examples.encoded(network.encode)
+    arrays = training_arrays(network, with_noisy_copies(examples, training.augment_share, np.random.default_rng(seed)))
+    count = max(training.epochs, math.ceil(training.min_steps / math.ceil(len(arrays[0]) / BATCH_SIZE)))
+    schedule = Schedule(epochs=count, batch_size=BATCH_SIZE, learning_rate=training.learning_rate)
+    for epoch, _ in enumerate(epochs(network, arrays, training.loss(examples.unstable), schedule, seed), 1):
+        if epoch == count and isinstance(network, PrefaultNetwork) and training.false_alarms:
+            secure = network.logits(examples.rows[~examples.unstable])
+            network.caution.fill_(max(0.0, -float(np.quantile(secure, 1 - training.false_alarms / 100))))
+        yield epoch / count
+
+
+def training_arrays(network: Network, examples: Examples) -> tuple[Rows, Flags, Floats]:
+    """As `StabilityLoss` takes them for this network."""
+    features, unstable, margin = examples.arrays()
+    if isinstance(network, PrefaultNetwork):
+        percent = 100 * examples.trainable().cases.reindex(columns=network.watched).to_numpy(np.float32)
+        margin = np.where(percent > 0, percent, np.nan)  # the square-root law holds for stable swings only
+    return features, unstable, margin
+
+
+def at_imbalance(unstable: Flags, ratio: float, rng: np.random.Generator) -> Ints:
+    """The most rows that hold `ratio` stable samples to one unstable."""
+    stable_rows, unstable_rows = rng.permutation(np.flatnonzero(~unstable)), rng.permutation(np.flatnonzero(unstable))
+    kept = min(len(unstable_rows), int(len(stable_rows) / ratio))
+    if not kept:
+        raise InputError(
+            f"--imbalance {ratio:g} cannot be met by {len(stable_rows):,} stable samples of {len(unstable):,}"
+        )
+    return np.sort(np.r_[stable_rows[: round(kept * ratio)], unstable_rows[:kept]])
+
+
+def with_noisy_copies(examples: Examples, share: float, rng: np.random.Generator) -> Examples:
+    """Equation 8. Noise could carry a sample near the boundary across it, so only central ones are copied."""
+    if not share:
+        return examples
+    spread, central = sample(examples.rows).std(axis=0), []
+    for members in filter(len, (np.flatnonzero(examples.unstable), np.flatnonzero(~examples.unstable))):
+        distance = by_chunk(
+            partial(_distance, sample(examples.rows[members]).mean(axis=0), spread), examples.rows[members]
+        )
+        central += members[np.argsort(distance, kind="stable")[: int(share * len(members))]].tolist()
+    copies = examples[np.array(central, int)]
+    return joined([examples, copies.encoded(lambda x: x + NOISE * spread * rng.standard_normal(x.shape, np.float32))])
+
+
+def _distance(centre: Floats, spread: Floats, features: Floats) -> Floats:
+    return np.linalg.norm(standardised(features, centre, spread), axis=1)
+
+
+def standardised(features: Floats, centre: Floats, spread: Floats) -> Floats:
+    """A feature that never varies counts for nothing."""
+    return (features - centre) / np.where(spread > 1e-6 * (1 + abs(centre)), spread, np.inf)

@@ -1,0 +1,108 @@
+"""The training loop, for any network and loss. It needs no Ray; `cluster.train` places it on workers."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeVar
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor, distributed, nn
+
+from dsa.learn.core.spool import Rows
+from dsa.settings import Settings
+
+Loss = Callable[..., Tensor]  # (network, *tensors of a batch)
+N = TypeVar("N", bound=nn.Module)
+WARM_UP = 0.05  # share of the steps over which the learning rate rises
+MAX_GRADIENT_NORM = 1.0
+
+
+class Schedule(Settings):
+    """AdamW, with a learning rate that warms up and then falls to zero along a cosine."""
+
+    epochs: int = Field(10, ge=1)
+    min_steps: int = Field(1, ge=1)  # small sets get more epochs, up to this many steps
+    batch_size: int = Field(256, ge=1)  # over all workers
+    learning_rate: float = Field(3e-3, gt=0)
+    weight_decay: float = Field(0.01, ge=0)
+
+
+_device = ContextVar("device", default="cpu")
+
+
+@contextmanager
+def training_device(device: torch.device) -> Iterator[None]:
+    """Train on this device, such as a GPU, for a while."""
+    token = _device.set(str(device))
+    try:
+        yield
+    finally:
+        _device.reset(token)
+
+
+def is_leader() -> bool:
+    """Of several workers that train together, the one that stores the result."""
+    return not distributed.is_initialized() or distributed.get_rank() == 0
+
+
+def fresh_network(build: Callable[[], N], seed: int) -> N:
+    """A network whose initial weights depend on the seed alone."""
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        return build().eval()
+
+
+def train(network: nn.Module, arrays: Sequence[Rows], loss: Loss, schedule: Schedule, seed: int = 0) -> list[float]:
+    """Train in place, and return each epoch's mean loss. See `epochs`."""
+    return list(epochs(network, arrays, loss, schedule, seed))
+
+
+def epochs(
+    network: nn.Module, arrays: Sequence[Rows], loss: Loss, schedule: Schedule, seed: int = 0
+) -> Iterator[float]:
+    """Train in place on the rows of `arrays`, and yield each epoch's mean loss with the network ready to be judged.
+
+    Rows are read a batch at a time. Frozen parameters stay as they are. Training runs on the `training_device`, and
+    the network ends on the CPU. In a torch process group every worker passes the same arguments and takes its share
+    of each batch.
+    """
+    device = _device.get()
+    rank, workers = (distributed.get_rank(), distributed.get_world_size()) if distributed.is_initialized() else (0, 1)
+    count = len(arrays[0])
+    batches = math.ceil(count / schedule.batch_size)
+    total_epochs = max(schedule.epochs, math.ceil(schedule.min_steps / batches))
+    parameters = [p for p in network.to(device).parameters() if p.requires_grad]
+    optimiser = torch.optim.AdamW(parameters, weight_decay=schedule.weight_decay, fused=True)
+    shuffler = torch.Generator().manual_seed(seed)
+    for epoch in range(total_epochs):
+        network.to(device).train()
+        total = torch.zeros((), device=device)
+        for batch, rows in enumerate(torch.randperm(count, generator=shuffler).tensor_split(batches)):
+            progress = (epoch * batches + batch + 0.5) / (total_epochs * batches)
+            optimiser.param_groups[0]["lr"] = schedule.learning_rate * _rate_factor(progress)
+            share = (rows[rank::workers] if len(rows) >= workers else rows).numpy()
+            value = loss(network, *(torch.as_tensor(np.asarray(array[share]), device=device) for array in arrays))
+            optimiser.zero_grad()
+            value.backward()
+            if workers > 1:
+                _average_gradients(parameters, workers)
+            nn.utils.clip_grad_norm_(parameters, MAX_GRADIENT_NORM, foreach=True)
+            optimiser.step()
+            total += value.detach()
+        network.cpu().eval()
+        yield float(total) / batches
+
+
+def _rate_factor(progress: float) -> float:
+    return min(progress / WARM_UP, 1) * (1 + math.cos(math.pi * progress)) / 2
+
+
+def _average_gradients(parameters: Sequence[Tensor], workers: int) -> None:
+    """One all-reduce a step. DistributedDataParallel would hide the network's own methods from the loss."""
+    gradients = [p.grad for p in parameters if p.grad is not None]
+    flat = nn.utils.parameters_to_vector(gradients)
+    distributed.all_reduce(flat)
+    nn.utils.vector_to_parameters(flat / workers, gradients)

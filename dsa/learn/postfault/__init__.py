@@ -1,0 +1,1 @@
+"""Post-fault stability: judging an event from its PMU window."""

@@ -1,0 +1,1 @@
+"""Whether a verdict can be trusted: calibration, drift and silent PMUs."""

@@ -1,0 +1,1 @@
+"""The two papers' experiments, rivals and reports. Only `dsa reproduce` imports it."""

@@ -1,0 +1,136 @@
+"""Finding where an event begins in PMU frames, and cutting the window that a model reads.
+
+Frames are float32 [frame, channel, PMU], evenly spaced, with NaN for anything unmeasured. Live streams, recordings and
+simulated defects all come through here, so a calibration holds for the alignment that a stream gets.
+"""
+
+import math
+import warnings
+
+import numpy as np
+
+from dsa.arrays import Floats
+from dsa.jit import cached_njit
+from dsa.pmu.disturbance import ANGLE, FREQUENCY, SAMPLES, VOLTAGE, WINDOW_S
+from dsa.sim.results import PMU_RATE_HZ
+
+LOWEST_RATE_HZ, HIGHEST_RATE_HZ = 25, 240
+LOOKBACK_S = 0.1  # a filtered step is slow, so a frame is compared with one this much older too
+SMALLEST_STEP = np.array([[0.02], [2.0]], np.float32)  # pu and degrees: smaller changes are ambient
+NOISE_MARGIN = 10  # times a frame's noise, which is seven times that of a difference between two frames
+FEWEST_QUIET_FRAMES = 8
+LIVE_PU = 0.2  # under this voltage an angle means little
+
+
+def step_limits(noise: Floats) -> Floats:
+    """[2, PMU]: the changes of voltage and angle that make an event, given their noise as standard deviations."""
+    return np.fmax(SMALLEST_STEP, NOISE_MARGIN * noise).astype(np.float32)
+
+
+def frame_noise(frames: Floats) -> Floats:
+    """[2, PMU], from second differences, whose median ignores swings and switching. NaN where it cannot be told."""
+    bends = np.sort(abs(wrapped(np.diff(frames[:, :FREQUENCY], 2, axis=0))), axis=0)  # NaN goes last
+    if not len(bends):
+        return np.full((2, frames.shape[2]), np.nan)
+    middle = np.isfinite(bends).sum(axis=0, keepdims=True) // 2
+    own = np.take_along_axis(bends, middle, axis=0)[0] / (0.6745 * math.sqrt(6))
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of a stream with no good data
+        return np.fmax(own, np.nanmedian(own, axis=1, keepdims=True))  # one PMU's estimate may be low by chance
+
+
+def recorded_noise(frames: Floats, rate_hz: float) -> Floats:
+    """`frame_noise` of a whole recording: of its part before the event, if that is long enough to tell."""
+    overall = np.nan_to_num(frame_noise(frames))
+    onset = find_onset(frames, rate_hz, step_limits(overall)) or len(frames)
+    before = frame_noise(frames[:onset])
+    return np.where(np.isnan(before) | (onset < FEWEST_QUIET_FRAMES), overall, before)
+
+
+def wrapped(degrees: Floats) -> Floats:
+    return degrees - 360 * np.round(degrees / 360)
+
+
+def lookback(rate_hz: float) -> int:
+    return math.ceil(LOOKBACK_S * rate_hz)
+
+
+def window_frames(rate_hz: float) -> int:
+    """How many frames a window takes, from the first disturbed one."""
+    return math.ceil(WINDOW_S * rate_hz - 1e-6)
+
+
+def find_onset(frames: Floats, rate_hz: float, limits: Floats, start: int = 1) -> int | None:
+    """The first disturbed frame from `start` on."""
+    onset = _first_disturbed(frames, start, lookback(rate_hz), limits)
+    return None if onset < 0 else onset
+
+
+def cut_window(frames: Floats, rate_hz: float, onset: int) -> Floats:
+    """[channel, sample, PMU] at PMU_RATE_HZ, from the frame before `onset`, with NaN for what the frames lack.
+
+    Angles are unwrapped. Frequency counts from its first value, so PMUs may send it in full or as a deviation.
+    """
+    window = np.empty((3, SAMPLES, frames.shape[2]), np.float32)
+    _resample(frames, onset - 1, rate_hz / PMU_RATE_HZ, lookback(rate_hz), window)
+    return window
+
+
+@cached_njit(inline="always", error_model="numpy")
+def _turn(degrees: float) -> float:
+    """The whole turns in an angle."""
+    return np.float32(360) * np.rint(degrees / np.float32(360))
+
+
+@cached_njit(nogil=True)
+def _first_disturbed(frames: Floats, start: int, lookback: int, limits: Floats) -> int:
+    for k in range(start, len(frames)):
+        for lag in (1, 2, lookback):  # any one of them may be lost
+            if _differs(frames[k], frames[max(k - lag, 0)], limits):
+                return k
+    return -1
+
+
+@cached_njit(error_model="numpy")
+def _differs(now: Floats, before: Floats, limits: Floats) -> bool:
+    """Off the nominal frequency all angles turn together, so their common move does not count."""
+    moves = now[ANGLE] - before[ANGLE]
+    total, count = 0.0, 0
+    for p in range(len(moves)):
+        if abs(now[VOLTAGE, p] - before[VOLTAGE, p]) > limits[VOLTAGE, p]:
+            return True
+        moves[p] = moves[p] - _turn(moves[p]) if now[VOLTAGE, p] > LIVE_PU else np.nan
+        if np.isfinite(moves[p]):
+            total, count = total + moves[p], count + 1
+    return (np.abs(moves - np.float32(total / count)) > limits[ANGLE]).any()
+
+
+@cached_njit(nogil=True, error_model="numpy")
+def _resample(frames: Floats, first: int, stride: float, lookback: int, window: Floats) -> None:
+    _, samples, pmus = window.shape
+    start = np.full((3, pmus), np.nan, np.float32)
+    for channel in range(3):
+        for p in range(pmus):
+            for k in range(first, max(first - lookback, -1), -1):  # the latest good value before the event
+                if np.isfinite(frames[k, channel, p]):
+                    start[channel, p] = frames[k, channel, p]
+                    break
+    latest = start[ANGLE].copy()
+    for sample in range(samples):
+        k = int(sample * stride + 1e-6)
+        share = np.float32(sample * stride - k)
+        after = k + (share > 1e-5)
+        if first + after >= len(frames):
+            window[:, sample] = np.nan
+            continue
+        early, late = frames[first + k] if k else start, frames[first + after] if after else start
+        # One short loop for each channel, which the compiler can vectorise.
+        for p in range(pmus):
+            window[VOLTAGE, sample, p] = early[VOLTAGE, p] + share * (late[VOLTAGE, p] - early[VOLTAGE, p])
+        for p in range(pmus):
+            hertz = early[FREQUENCY, p] - start[FREQUENCY, p]
+            window[FREQUENCY, sample, p] = hertz + share * (late[FREQUENCY, p] - early[FREQUENCY, p])
+        for p in range(pmus):
+            change = late[ANGLE, p] - early[ANGLE, p]
+            angle = early[ANGLE, p] + share * (change - _turn(change))
+            window[ANGLE, sample, p] = angle = angle - _turn(angle - latest[p])
+            latest[p] = latest[p] if np.isnan(angle) else angle
