@@ -6,18 +6,19 @@ from typing import NamedTuple
 import numpy as np
 
 from dsa.analysis.criteria import Criteria, Violation
+from dsa.analysis.margin import margin
 from dsa.arrays import Flags, Floats, Ints, Texts
 from dsa.grids.events import BranchTrip, Case, Contingency, LineFault
 from dsa.grids.grid import Grid, OperatingPoint
 from dsa.sim.engine import Engine, SimulationSettings
 from dsa.sim.events import EventTable
-from dsa.sim.results import Results, Status
+from dsa.sim.results import Status
 
 LOCATIONS = (0.02, 0.5, 0.98)
 CLEARING_S = 0.1
 STAGE_ENDS = 2 * 4 ** np.arange(12)  # a point that fails within the first 2, 8, 32, ... contingencies stops there
 CASES_PER_CALL = 8192
-QUICK_SEPARATION_S = 0.25  # the margin is -1 at this time, and nears 0 as separation comes later
+QUICK_SEPARATION_S = 0.25  # of the margin
 BY_GRAVITY = np.array(["", *(violation.value for violation in reversed(Violation))], object)
 FAILURE = BY_GRAVITY.tolist().index(Violation.FAILED)
 
@@ -97,19 +98,15 @@ class SecurityCheck:
         gravity = (violated * np.arange(1, len(BY_GRAVITY))).max(axis=1)
         gravity[self._cannot_happen(points, chosen).ravel()] = -1
         stress = np.where(results.status == Status.UNSTABLE, -results.separation_s, results.max_angle_deg)
-        parts = gravity, np.nan_to_num(stress), self._margin(results)
+        stable, limit_deg = results.status == Status.STABLE, self._settings.angle_limit_deg
+        margins = margin(results.max_angle_deg, results.separation_s, stable, limit_deg, QUICK_SEPARATION_S)
+        parts = gravity, np.nan_to_num(stress), margins
         return Judged(*(part.reshape(len(points), -1) for part in parts))
 
     def _cannot_happen(self, points: Sequence[OperatingPoint], chosen: Ints) -> Flags:
         """A line that is out of service has no fault."""
         line = self._only_line[chosen]
         return (line >= 0) & ~np.array([point.branch_online[line] for point in points])
-
-    def _margin(self, results: Results) -> Floats:
-        """The paper's equation 1 for a stable case. An unstable run stops early, so its margin is how soon it did."""
-        limit_deg, peak_deg = self._settings.angle_limit_deg, results.max_angle_deg
-        haste = QUICK_SEPARATION_S / np.maximum(results.separation_s, QUICK_SEPARATION_S)
-        return np.where(results.status == Status.STABLE, (limit_deg - peak_deg) / (limit_deg + peak_deg), -haste)
 
 
 def _only_line(contingency: Contingency) -> int:
