@@ -137,6 +137,12 @@ class Folder:
     def write_json(self, name: str, content: Any) -> None:
         self.write(name, json.dumps(content, indent=2).encode())
 
+    def once(self, name: str, make: Callable[[], Any]) -> Any:
+        """The JSON stored under `name`, which `make` gives if there is none yet. Always as read back from JSON."""
+        if not self.exists(name):
+            self.write_json(name, make())
+        return self.read_json(name)
+
     def write_unless_edited(self, name: str, content: bytes) -> str:
         """Write a result that users may edit. Returns its name, which is `screen-2.csv` if `screen.csv` was edited."""
         written = self.read_json(WRITTEN) if self.exists(WRITTEN) else {}

@@ -1,6 +1,7 @@
 """Simulating cases into a dataset."""
 
 from collections import Counter
+from collections.abc import Callable
 from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from functools import partial
@@ -58,7 +59,7 @@ def write_dataset(
             "simulation": recipe.settings.model_dump(),
             **recipe.extra_settings,
         },
-        finished=lambda: not len(_survey(folder, wanted)[1]),
+        finished=lambda: bool(np.isin(wanted, _survey(folder)[1]).all()),
         inputs=study_inputs(study),
         grid=grids[0].name,
         plan=study.plan,
@@ -68,18 +69,37 @@ def write_dataset(
         window={"channels": CHANNELS, "rate_hz": PMU_RATE_HZ, "pmu_buses": study.measured_numbers.tolist()},
         **recipe.facts,
     ):
-        statuses, missing = _survey(folder, wanted)
+        statuses, present = _survey(folder)
         set_aside = set_copies_aside(folder)
-        done, cpu_before_s = len(wanted) - len(missing), pool.cpu_s
-        report = on_progress or (lambda done, total: None)
-        report(done, len(wanted))
-        marked = adding_shards(folder) if len(missing) or folder.exists(UNFINISHED) else nullcontext()
-        with marked, closing(pool.run(recipe, missing, partial(_store, folder, names_repeat))) as stored:
-            for counts in stored:
-                statuses += counts
-                done += counts.total()
-                report(done, len(wanted))
-    return Written(statuses, len(missing), pool.cpu_s - cpu_before_s, set_aside)
+        cpu_before_s = pool.cpu_s
+        unfinished = not np.isin(wanted, present).all() or folder.exists(UNFINISHED)
+        with adding_shards(folder) if unfinished else nullcontext():
+            added = simulate_missing(pool, recipe, wanted, present, partial(_store, folder, names_repeat), on_progress)
+    return Written(statuses + added, added.total(), pool.cpu_s - cpu_before_s, set_aside)
+
+
+def simulate_missing(
+    pool: Pool,
+    recipe: Recipe,
+    wanted: Ints,
+    present: Ints,
+    store: Callable[[Shard], object],
+    on_progress: OnProgress | None = None,
+) -> Counter[str]:
+    """Simulate the `wanted` ids that are not `present`, and count their statuses.
+
+    `store` gets each shard on the worker that made it, so it must be picklable.
+    """
+    missing = np.setdiff1d(wanted, present)
+    statuses: Counter[str] = Counter()
+    report = on_progress or (lambda done, total: None)
+    done_before = len(wanted) - len(missing)
+    report(done_before, len(wanted))
+    with closing(pool.run(recipe, missing, partial(_store_and_count, store))) as stored:
+        for counts in stored:
+            statuses += counts
+            report(done_before + statuses.total(), len(wanted))
+    return statuses
 
 
 def trace_file(name: str) -> str:
@@ -90,7 +110,8 @@ def trace_file(name: str) -> str:
     return ("%2E" + safe[1:] if safe.startswith(".") else safe) + ".csv"
 
 
-def _survey(folder: Folder, wanted: Ints) -> tuple[Counter[str], Ints]:
+def _survey(folder: Folder) -> tuple[Counter[str], Ints]:
+    """The statuses and the ids of the cases in the folder."""
     dataset = Dataset(folder, unfinished=True)
     statuses: Counter[str] = Counter()
     present = [np.empty(0, int)]
@@ -98,17 +119,21 @@ def _survey(folder: Folder, wanted: Ints) -> tuple[Counter[str], Ints]:
         rows = dataset.shard_rows(name, ["status"])
         statuses.update(rows.status.value_counts().to_dict())
         present.append(rows.case_id.to_numpy())
-    return statuses, np.setdiff1d(wanted, np.concatenate(present), assume_unique=True)
+    return statuses, np.concatenate(present)
 
 
-def _store(folder: Folder, names_repeat: bool, shard: Shard) -> Counter[str]:
+def _store_and_count(store: Callable[[Shard], object], shard: Shard) -> Counter[str]:
+    store(shard)
+    return Counter(shard.rows.status.value_counts().to_dict())
+
+
+def _store(folder: Folder, names_repeat: bool, shard: Shard) -> None:
     # Traces go first: the shard's presence says that its cases are complete.
     for case_id, name, trace in zip(shard.rows.case_id, shard.rows.name, shard.traces, strict=False):
         if trace is not None:
             file = trace_file(f"{name}-{case_id}" if names_repeat else name)
             folder.write_with(f"{TRACES}/{file}", partial(_write_csv, trace))
     folder.write_with(shard_name(shard.rows.case_id.to_numpy()), shard.write_parquet)
-    return Counter(shard.rows.status.value_counts().to_dict())
 
 
 def _write_csv(trace: pd.DataFrame, file: pa.NativeFile) -> None:

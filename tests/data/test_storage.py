@@ -37,20 +37,20 @@ def test_files_round_trip(folder):
 
 
 def test_same_settings_resume_and_others_are_refused(folder):
-    with claim(folder, "model", 1, {"seed": 1, "range": (0, 1)}, note="first"):
+    with claim(folder, "model", 2, {"seed": 1, "range": (0, 1)}, note="first"):
         folder.write("weights", b"kept")
-    with claim(folder, "model", 1, {"seed": 1, "range": (0, 1)}, note="second") as manifest:
+    with claim(folder, "model", 2, {"seed": 1, "range": (0, 1)}, note="second") as manifest:
         assert manifest["note"] == "first"
     refusals = {
-        "seed was 1, now 2": ("model", 1, {"seed": 2, "range": (0, 1)}),
+        "seed was 1, now 2": ("model", 2, {"seed": 2, "range": (0, 1)}),
         "holds a model, not a bank": ("bank", 1, {}),
-        "of format 1": ("model", 2, {}),
+        "of format 2, and this gridsa reads up to 1": ("model", 1, {}),
     }
     for message, arguments in refusals.items():
         with pytest.raises(InputError, match=message), claim(folder, *arguments):
             pass
     assert folder.names() == ["_manifest.json", "weights"]
-    assert read_manifest(folder, "model", 1)["versions"]["andes"] == "2.0.0"
+    assert read_manifest(folder, "model", 2)["versions"]["andes"] == "2.0.0"
 
 
 def test_a_folder_of_other_files_is_left_alone(folder):
@@ -151,3 +151,9 @@ def test_an_expired_token_is_not_retried_and_a_busy_store_is(monkeypatch, status
 def test_default_storage_follows_the_environment(monkeypatch):
     monkeypatch.setenv("DSA_STORAGE", "s3://bucket/team/")
     assert str(default_storage() / "bank") == "s3://bucket/team/bank"
+
+
+def test_once_makes_a_result_only_if_none_is_stored(tmp_path):
+    folder = Folder(tmp_path)
+    assert folder.once("steps/a.json", lambda: {"sizes": (1, 2)}) == {"sizes": [1, 2]}
+    assert folder.once("steps/a.json", lambda: pytest.fail("made twice")) == {"sizes": [1, 2]}
