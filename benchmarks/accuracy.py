@@ -15,7 +15,8 @@ import andes
 import numpy as np
 import pandas as pd
 
-from dsa.analysis.screening import cleared_after, clearing_ms, line_end_faults
+from dsa.analysis.screening import cleared_after, clearing_ms
+from dsa.grids.default_lists import line_end_faults
 from dsa.grids.events import BranchTrip, BusFault, Case, Contingency, GeneratorTrip, LineFault
 from dsa.grids.grid import Grid
 from dsa.grids.load import load_grid

@@ -4,7 +4,8 @@
 from dataclasses import asdict
 from typing import Any
 
-from dsa.analysis.check import UNDISTURBED_S, check_grid
+import dsa
+from dsa.analysis.check import UNDISTURBED_S
 from jobs.cli import Refusal, run_script
 from jobs.options import GridOptions, Output, basis
 
@@ -20,7 +21,7 @@ def check(grid: str, /, *, options: GridOptions = GridOptions(), output: Output 
         A bundled name or a case file.
     """
     (loaded,) = options.load(grid)
-    found = check_grid(loaded)
+    found = dsa.check(loaded)
     size = {
         "buses": int((loaded.buses.number >= 0).sum()),
         "branches": int(loaded.branches.online.sum()),

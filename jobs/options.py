@@ -9,12 +9,12 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter, validators
 
 from dsa.analysis.criteria import PRESETS, Criteria
+from dsa.api.common import study_of
 from dsa.data.storage import Folder, default_storage
 from dsa.errors import InputError
 from dsa.grids.grid import Grid, LoadModel
-from dsa.grids.lists import read_contingencies, read_pmus
 from dsa.grids.load import load_grid
-from dsa.grids.study import Plan, Study
+from dsa.grids.study import Study
 from jobs.folders import lasting_folder
 
 Count = Annotated[int, Parameter(validator=validators.Number(gte=1))]
@@ -72,8 +72,7 @@ class GridOptions:
     load_power_q: float | None = None
     """As `--load-power`, for Q alone."""
 
-    def load(self, *cases: str, loads: LoadModel | None = None) -> list[Grid]:
-        """`loads` holds where no load option is given."""
+    def load(self, *cases: str) -> list[Grid]:
         if not cases:
             raise InputError("name a grid: a bundled one, such as ieee39, or a file")
         if len(self.dyr) not in (0, 1, len(cases)):
@@ -87,7 +86,7 @@ class GridOptions:
                 dyr,
                 approximate=() if self.approximate is None else self.approximate or ("all",),
                 typical_dynamics=self.typical_dynamics,
-                load_model=loads if loads and not shares else LoadModel(**shares),
+                load_model=LoadModel(**shares),
             )
             for case, dyr in zip(cases, dyrs, strict=True)
         ]
@@ -101,11 +100,8 @@ class StudyOptions(GridOptions):
     pmus: Path | None = None
     """A list of the buses that are measured. By default, every generator bus."""
 
-    def study(self, *cases: str, plan: Plan = Plan.SAMPLED, loads: LoadModel | None = None) -> Study:
-        grids = self.load(*cases, loads=loads)
-        listed = read_contingencies(self.contingencies, grids[0]) if self.contingencies else ()
-        pmus = read_pmus(self.pmus, grids[0]) if self.pmus else None
-        return Study(grids, contingencies=listed, pmus=pmus, plan=plan)
+    def study(self, *cases: str) -> Study:
+        return study_of(self.load(*cases), self.contingencies, self.pmus)
 
 
 @Parameter(name="*", group="What secure means")

@@ -2,21 +2,18 @@
 """`dsa simulate`."""
 
 import time
-from dataclasses import replace
+from collections import Counter
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter, validators
 
-from dsa.analysis.cases import JudgedRecipe
-from dsa.analysis.paper import PAPER, SetUp
-from dsa.analysis.points import SECURE, SIMULATIONS, SecurityRecipe, swept
-from dsa.data.dataset import Dataset
-from dsa.data.write import write_dataset
-from dsa.errors import InputError
-from dsa.grids.sampling.domain import read_domain
-from dsa.grids.study import Plan
-from dsa.sim.engine import SimulationSettings
+import dsa
+from dsa.analysis.paper import preset_named
+from dsa.analysis.points import SecurityRecipe
+from dsa.api.common import Workers
+from dsa.api.simulation import Runs
 from dsa.sim.results import Status
 from jobs.cli import run_script
 from jobs.options import Count, CriteriaOptions, Job, StudyOptions, basis, given
@@ -83,63 +80,55 @@ def simulate(
         Also write each case's angles, speeds and voltages as a CSV file.
     """
     began_s = time.monotonic()
-    plan = _plan(cases, operating_points, options.contingencies)
-    if every_case and plan != Plan.SWEEP:
-        raise InputError("--every-case goes with --operating-points")
-    if cases_per_point and plan != Plan.SAMPLED:
-        raise InputError("--cases-per-point goes with --cases")
-    if domain and plan == Plan.LISTED:
-        raise InputError("--domain goes with --cases or --operating-points")
-    usual = PAPER if preset else SetUp()
-    fixed = usual.settings.model_dump() | given(duration_s=duration, angle_limit_deg=angle_limit, max_step_s=max_step)
-    settings = SimulationSettings.model_validate(
-        fixed
-        | {"engine": engine, "precision": precision, "early_stop": not no_early_stop, "traces": traces}
-        | {"window_s": min(window, fixed["duration_s"] or window)}
+    runs = dsa.simulate(
+        options.load(*grid),
+        options.contingencies,
+        cases=cases,
+        operating_points=operating_points,
+        every_case=every_case,
+        cases_per_point=cases_per_point,
+        domain=domain,
+        pmus=options.pmus,
+        criteria=criteria.chosen(preset_named(preset).criteria),
+        preset=preset,
+        seed=job.seed,
+        out=job.folder(f"{Path(grid[0]).stem}-dataset"),
+        workers=Workers(partial(simulation_pool, job), progress_bar),
+        engine=engine,
+        window_s=window,
+        precision=precision,
+        early_stop=not no_early_stop,
+        traces=traces,
+        **given(duration_s=duration, angle_limit_deg=angle_limit, max_step_s=max_step),
     )
-    study = options.study(*grid, plan=Plan.SAMPLED if plan == Plan.SWEEP else plan, loads=usual.load_model)
-    if plan != Plan.LISTED and (domain := domain or usual.domain):
-        study = study.within(read_domain(domain))
-    if cases_per_point:
-        study = replace(study, mix=study.mix.model_copy(update={"cases_per_point": cases_per_point}))
-    study = swept(study) if plan == Plan.SWEEP else study
-    count, kind = study.case_count(cases or operating_points or 0), JudgedRecipe
-    if operating_points and not every_case:
-        count, kind = operating_points, SecurityRecipe
-    recipe = kind(study, job.seed, settings, criteria.chosen(usual.criteria))
-    facts = recipe.facts
-    folder = job.folder(f"{Path(grid[0]).stem}-dataset")
-    with simulation_pool(job, folder, recipe.case_cost_s * count) as pool, progress_bar("Simulating") as on_progress:
-        written = write_dataset(pool, folder, recipe, count, on_progress)
-    counts = {status.value: written.statuses[status] for status in Status}
-    summary = {"out": str(folder), "cases": count, **counts, "simulated": written.simulated, "cpu_s": written.cpu_s}
-    lines = [f"{count:,} cases in {folder}: " + ", ".join(f"{n:,} {status}" for status, n in counts.items())]
-    rows = Dataset(folder).rows([SECURE, "name", "where", *[SIMULATIONS] * (kind is SecurityRecipe)])
-    secure = int(rows.secure.sum())
-    summary |= {"secure": secure, "insecure": count - secure, "criteria": recipe.criteria.model_dump()}
-    lines[0] += f"; {secure:,} secure"
-    if kind is SecurityRecipe:
-        runs = int(rows.simulations.sum())
-        summary |= {"operating_points": count, "simulations": runs}
-        lines = [f"{count:,} operating points in {folder}: {secure:,} secure, {count - secure:,} not ({runs:,} runs)"]
-        for name, own in rows[~rows.secure].groupby("name"):
-            if len(own) > count / 2:
-                lines.append(f"Most fail by {name}, as in {own['where'].iloc[0]}")
+    summary, lines = _summary(runs)
+    return job.result(summary | {"wall_s": time.monotonic() - began_s}, "\n".join(lines))
+
+
+def _summary(runs: Runs) -> tuple[dict[str, Any], list[str]]:
+    recipe, dataset, written = runs.recipe, runs.dataset, runs.written
+    count, counts = len(dataset), {status.value: written.statuses[status] for status in Status}
+    of_points, simulations, failing = isinstance(recipe, SecurityRecipe), 0, Counter[tuple[str, str]]()
+    for shard in dataset.shard_names:  # one at a time, since a dataset need not fit in memory
+        rows = dataset.shard_rows(shard, ["secure", *(("name", "violation", "simulations") if of_points else ())])
+        simulations += int(rows.simulations.sum()) if of_points else len(rows)
+        failing.update(
+            rows[~rows.secure].reindex(columns=["name", "violation"], fill_value="").value_counts().to_dict()
+        )
+    secure = count - failing.total()
+    summary = {"out": str(dataset.folder), "cases": count, **counts, "secure": secure, "insecure": count - secure}
+    summary |= {"simulated": written.simulated, "cpu_s": written.cpu_s, "criteria": recipe.criteria.model_dump()}
+    statuses = ", ".join(f"{n:,} {status}" for status, n in counts.items())
+    lines = [f"{count:,} cases in {dataset.folder}: {statuses}; {secure:,} secure"]
+    if of_points:
+        summary |= {"operating_points": count, "simulations": simulations}
+        verdicts = f"{secure:,} secure, {count - secure:,} not ({simulations:,} runs)"
+        lines = [f"{count:,} operating points in {dataset.folder}: {verdicts}"]
+        lines += [f"  {n:,} fail by {name}: {violation}" for (name, violation), n in failing.most_common(3)]
     if counts[Status.FAILED]:
         lines.append("The column `reason` says why each failed.")
     lines += [f"Set aside a stray copy: {name}" for name in written.set_aside]
-    lines += [f"Secure means that {recipe.criteria}.", *basis(facts)]
-    return job.result(summary | facts | {"wall_s": time.monotonic() - began_s}, "\n".join(lines))
-
-
-def _plan(cases: int | None, operating_points: int | None, contingencies: Path | None) -> Plan:
-    if cases and operating_points:
-        raise InputError("give --cases or --operating-points, not both")
-    if cases:
-        return Plan.SAMPLED
-    if not (contingencies or operating_points):
-        raise InputError("say what to simulate: --cases N, --operating-points N, or --contingencies FILE.csv")
-    return Plan.SWEEP if operating_points else Plan.LISTED
+    return summary | recipe.facts, [*lines, f"Secure means that {recipe.criteria}.", *basis(recipe.facts)]
 
 
 if __name__ == "__main__":

@@ -10,12 +10,13 @@ import pandas as pd
 
 from dsa.analysis.cases import JudgedRecipe
 from dsa.analysis.criteria import Violation
-from dsa.analysis.security import SecurityCheck, line_faults
+from dsa.analysis.security import SecurityCheck
 from dsa.arrays import Ints
 from dsa.data.dataset import Dataset
 from dsa.data.shard import Shard
 from dsa.data.simulate import Simulator
 from dsa.errors import InputError
+from dsa.grids.default_lists import line_faults
 from dsa.grids.grid import OperatingPoint
 from dsa.grids.lists import list_digest
 from dsa.grids.powerflow.solve import solve_base
@@ -114,9 +115,9 @@ def swept(study: Study) -> Study:
     """Each operating point against every listed contingency, or with no list, against faults on every line."""
     if study.contingencies:
         return replace(study, plan=Plan.SWEEP)
-    lines = [set(np.array(branch_names(grid))[grid.branches.online & grid.branches.is_line]) for grid in study.grids]
+    lines = [set(np.array(branch_names(grid))[grid.branches.lines]) for grid in study.grids]
     if odd := set.union(*lines) - set.intersection(*lines):
-        raise InputError(f"line {min(odd)} is in service in only some of the cases, so give --contingencies")
+        raise InputError(f"line {min(odd)} is in service in only some of the cases, so give `contingencies=`")
     return replace(study, plan=Plan.SWEEP, contingencies=line_faults(study.grids[0]))
 
 
@@ -127,7 +128,10 @@ def holds_points(dataset: Dataset) -> bool:
 def require_task(dataset: Dataset, *, points: bool) -> Dataset:
     """The dataset, if it holds what the caller's model reads."""
     if holds_points(dataset) != points:
-        faults, steady = "faults (--cases), for a post-fault", "operating points (--operating-points), for a pre-fault"
+        faults, steady = (
+            "faults (`cases=`), for a post-fault",
+            "operating points (`operating_points=`), for a pre-fault",
+        )
         held, wanted = (faults, steady) if points else (steady, faults)
         raise InputError(f"{dataset.folder} holds {held} model. This needs {wanted} one.")
     return dataset

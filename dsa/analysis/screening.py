@@ -1,7 +1,6 @@
 """Critical clearing times, by rounds of trials. Each round is a small dataset, so a search resumes where it stopped."""
 
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
@@ -9,12 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dsa.analysis.cases import JudgedRecipe
 from dsa.analysis.criteria import Criteria
 from dsa.data.dataset import Dataset
-from dsa.data.simulate import OnProgress, Pool, Recipe
+from dsa.data.simulate import Pool, Progress, Recipe, no_progress
 from dsa.data.storage import Folder
 from dsa.data.write import write_dataset
-from dsa.grids.events import BranchTrip, BusFault, Contingency, Event, LineFault
+from dsa.grids.events import BusFault, Contingency, Event, LineFault
 from dsa.grids.grid import Grid
 from dsa.grids.lists import COLUMNS, contingency_rows
 from dsa.grids.study import Plan, Study
@@ -23,7 +23,6 @@ from dsa.sim.events import EventTable
 from dsa.sim.results import COLUMNS as RESULT_COLUMNS
 from dsa.sim.results import Status
 
-KIND, FORMAT_VERSION = "screening", 2
 RESOLUTION_MS = 2
 SCAN_MS = 100
 # A later swing can lose a case that a slightly longer fault survives, so times just below a boundary are tried too.
@@ -68,19 +67,6 @@ class Search:
         return [ms for ms in wanted if ms not in self.stable]
 
 
-def line_end_faults(grid: Grid, clearing_s: float) -> list[Contingency]:
-    """A solid fault at each end of each line, cleared by tripping the line."""
-    lines, numbers = grid.branches, grid.buses.number
-    return [
-        Contingency(
-            f"{numbers[near]}-{numbers[far]}:{lines.circuit[k]}",
-            (BusFault(int(near), 0.0, clearing_s), BranchTrip(k, clearing_s)),
-        )
-        for k in np.flatnonzero(lines.is_line & lines.online).tolist()
-        for near, far in ((lines.from_bus[k], lines.to_bus[k]), (lines.to_bus[k], lines.from_bus[k]))
-    ]
-
-
 def main_fault(contingency: Contingency) -> BusFault | LineFault | None:
     """The fault whose clearing time is searched: the longest."""
     faults = [event for event in contingency.events if isinstance(event, BusFault | LineFault)]
@@ -111,14 +97,12 @@ def cleared_after(contingency: Contingency, ms: float) -> Contingency:
 def screen(
     pool: Pool,
     folder: Folder,
-    grid: Grid,
-    contingencies: Sequence[Contingency],
-    criteria: Criteria,
-    settings: SimulationSettings,
-    progress: Callable[[str], AbstractContextManager[OnProgress | None]] = lambda label: nullcontext(),
+    listed: JudgedRecipe,
     longest_s: float = LONGEST_FAULT_S,
+    progress: Progress = no_progress,
 ) -> pd.DataFrame:
-    """One row per contingency, the smallest margin first. `progress` gives the reporter of each round."""
+    """One row per contingency of the recipe, at its first grid's operating point, the smallest margin first."""
+    grid, contingencies, settings = listed.study.grids[0], listed.study.contingencies, listed.settings
     require_room(contingencies, grid, longest_s, settings)
     searches = [Search(round(1e3 * longest_s) if main_fault(contingency) else 0) for contingency in contingencies]
     trials = [
@@ -139,7 +123,7 @@ def screen(
         trials = [(k, ms) for k, search in enumerate(searches) for ms in search.next_trials_ms()]
         if not trials:
             break
-    return _rank(contingencies, searches, pd.concat(rounds), criteria)
+    return _rank(contingencies, searches, pd.concat(rounds), listed.criteria)
 
 
 def to_csv(ranked: pd.DataFrame, contingencies: Sequence[Contingency], grid: Grid) -> str:

@@ -9,13 +9,11 @@ from dsa.analysis.criteria import Criteria, Violation
 from dsa.analysis.margin import margin
 from dsa.arrays import Flags, Floats, Ints, Texts
 from dsa.grids.events import BranchTrip, Case, Contingency, LineFault
-from dsa.grids.grid import Grid, OperatingPoint
+from dsa.grids.grid import OperatingPoint
 from dsa.sim.engine import Engine, SimulationSettings
 from dsa.sim.events import EventTable
 from dsa.sim.results import Status
 
-LOCATIONS = (0.02, 0.5, 0.98)
-CLEARING_S = 0.1
 STAGE_ENDS = 2 * 4 ** np.arange(12)  # a point that fails within the first 2, 8, 32, ... contingencies stops there
 CASES_PER_CALL = 8192
 QUICK_SEPARATION_S = 0.25  # of the margin
@@ -41,19 +39,6 @@ class Judged(NamedTuple):
 
     def mildest_first(self) -> Ints:
         return np.lexsort([self.stress, self.gravity])
-
-
-def line_faults(grid: Grid) -> list[Contingency]:
-    """The contrastive paper's N-1 list: a three-phase fault at three places on each line, cleared by tripping it."""
-    branches, number = grid.branches, grid.buses.number
-    return [
-        Contingency(
-            f"{number[branches.from_bus[line]]}-{number[branches.to_bus[line]]}:{branches.circuit[line]} at {at:.0%}",
-            (LineFault(line, at, 0.0, CLEARING_S), BranchTrip(line, CLEARING_S)),
-        )
-        for line in np.flatnonzero(branches.online & branches.is_line).tolist()
-        for at in LOCATIONS
-    ]
 
 
 class SecurityCheck:

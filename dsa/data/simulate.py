@@ -3,6 +3,7 @@
 import pickle
 import time
 from collections.abc import Callable, Generator, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
@@ -32,6 +33,11 @@ RESULT_COLUMNS = {name: _BLANKS.get(name, np.nan) for name in COLUMNS}
 
 T = TypeVar("T")
 OnProgress = Callable[[int, int], None]  # cases done, and cases in all
+Progress = Callable[[str], AbstractContextManager[OnProgress]]  # opens a bar with this label
+
+
+def no_progress(label: str) -> AbstractContextManager[OnProgress]:
+    return nullcontext(lambda done, total: None)
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ that users know appear only in files and messages. Electrical values are per uni
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -47,6 +47,11 @@ class Branches:
     tap: Complexes  # ratio and phase shift
     is_line: Flags
     online: Flags
+
+    @cached_property
+    def lines(self) -> Ints:
+        """Those in service."""
+        return np.flatnonzero(self.online & self.is_line)
 
     @cached_property
     def admittance(self) -> Complexes:
@@ -155,6 +160,12 @@ class Grid:
     approximations: tuple[str, ...] = ()  # one sentence per stand-in; repeated by every dataset, model and report
     sources: Mapping[str, str] = field(default_factory=dict)  # a hash of each file that it was read from, by name
     load_parts: Mapping[int, LoadParts] = field(default_factory=dict)  # by bus, where it has any
+    warnings: tuple[str, ...] = ()  # known against the grid that this one was changed from
+
+    def with_default_loads(self, load_model: LoadModel) -> "Grid":
+        """With this load model, unless it was given one of its own."""
+        own = self.load_model.model_fields_set or self.load_model == load_model
+        return self if own else replace(self, load_model=load_model)
 
     @cached_property
     def generator_names(self) -> list[str]:

@@ -7,19 +7,21 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from dsa.arrays import Ints
 from dsa.grids.events import SOLID_FAULT_X_PU, BranchTrip, BusFault, Contingency, Event, GeneratorTrip, LineFault
 from dsa.grids.grid import Grid
 from dsa.grids.readers.names import Equipment
 from dsa.grids.readers.sheets import TextSheet, read_text_sheets
-from dsa.grids.readers.table import Row, read_table
+from dsa.grids.readers.table import Row, read_table, rows_of_frame
 
 COLUMNS = (
     *("name", "fault_bus", "duration_s", "fault_x_pu", "trip_from", "trip_to", "trip_circuit", "trip_generator"),
     *("trip_third", "location", "time_s"),
 )
 FREE_TEXT = ("note", "notes", "comment", "comments", "remark", "remarks", "description")
+OPTIONAL = (*COLUMNS[1:], *FREE_TEXT)
 MAX_NAME_LENGTH = 80
 MAX_DURATION_S = 10  # longer ones are milliseconds by mistake
 MAX_TIME_S = 600
@@ -27,11 +29,20 @@ MAX_TIME_S = 600
 
 def read_contingencies(path: str | Path, grid: Grid) -> list[Contingency]:
     """In the order in which their names first appear. Rows that share a name are one contingency."""
+    return _contingencies(read_table(Path(path), ["name"], OPTIONAL, could_be_data=_could_be_event), grid)
+
+
+def contingencies_in(table: pd.DataFrame, grid: Grid) -> list[Contingency]:
+    """The same, from a table in memory."""
+    return _contingencies(rows_of_frame(table, ["name"], OPTIONAL), grid)
+
+
+def _contingencies(rows: list[Row], grid: Grid) -> list[Contingency]:
     equipment = Equipment(grid)
     spelling: dict[str, str] = {}
     # A fault repeated in each row of its trips counts once. Events are tuples, so their type is part of the key.
     events: dict[str, dict[tuple[type, Event], Event]] = {}
-    for row in read_table(Path(path), ["name"], [*COLUMNS[1:], *FREE_TEXT], could_be_data=_could_be_event):
+    for row in rows:
         name = _name(row)
         if spelling.setdefault(name.casefold(), name) != name:
             raise row.error(f"the names {name!r} and {spelling[name.casefold()]!r} differ only in letter case")
@@ -46,6 +57,15 @@ def read_pmus(path: str | Path, grid: Grid) -> Ints:
         rows = list(_bare_numbers(filled[0]))
     else:
         rows = read_table(Path(path), ["bus"], optional=None, could_be_data=lambda row: row.has_number("bus"))
+    return _measured(rows, grid)
+
+
+def pmus_at(numbers: Iterable[int], grid: Grid) -> Ints:
+    """The same, from bus numbers."""
+    return _measured(rows_of_frame(pd.DataFrame({"bus": list(numbers)}), ["bus"], ()), grid)
+
+
+def _measured(rows: list[Row], grid: Grid) -> Ints:
     equipment = Equipment(grid)
     return np.unique([equipment.bus(row, "bus") for row in rows])
 

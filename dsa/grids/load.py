@@ -33,7 +33,7 @@ def load_grid(
     allowed = gaps.allowed_kinds(approximate)
     path = Path(name_or_path)
     if dyr and path.suffix.lower() != ".raw":
-        raise InputError(f"{dyr}: --dyr goes with a PSS/E RAW file, which {path} is not")
+        raise InputError(f"{dyr}: `dyr=` goes with a PSS/E RAW file, which {path} is not")
     if not path.suffix:
         from dsa.grids.bundled import NAMES, read_bundled
         from dsa.grids.synthetic import renewables
@@ -48,8 +48,8 @@ def load_grid(
         read_dyr(Path(dyr), case)
     gaps.check_units(case, need_records=case.has_dynamics and not typical_dynamics)
     if not (case.has_dynamics or typical_dynamics):
-        give = "give its DYR file with --dyr, or " if path.suffix.lower() == ".raw" else ""
-        gaps.refuse(case, allowed, f"{path}: has no dynamic models; {give}add --typical-dynamics for typical ones")
+        give = "give its DYR file with `dyr=`, or " if path.suffix.lower() == ".raw" else ""
+        gaps.refuse(case, allowed, f"{path}: has no dynamic models; {give}add `typical_dynamics=True` for typical ones")
     grid = _finish(case, allowed)
     if bare := [unit for unit in case.units if unit.online and not unit.records]:
         from dsa.grids.synthetic.typical import with_typical_dynamics

@@ -24,6 +24,7 @@ def warnings_of(grid: Grid) -> list[str]:
     """The grid runs, but its data should be looked at."""
     point, units = solve_base(grid), families(grid)
     return [
+        *grid.warnings,
         *(compare_with_stored(grid, point).findings if grid.sources else ()),
         *_overloaded_units(grid, point),
         *_widened_limits(units, point),

@@ -18,8 +18,10 @@ from dsa.sim.events import EventTable, unsupported
 from dsa.sim.results import BUSES, FIGURES, UNITS, Results, Status
 from dsa.sim.settings import SimulationSettings
 
+TOO_SOON = "the run ends too soon after its last event"
 
-class Runs(NamedTuple):
+
+class Observed(NamedTuple):
     """What an engine saw of each case."""
 
     outcome: Floats  # OUTCOME records
@@ -53,7 +55,7 @@ class Engine(ABC):
         with self._busy:
             outcome, reason, last_angles, window, traces = self._simulate(cases, events, settings, measured)
 
-        reason[(reason == "") & ~events.has_room(settings)] = "the run ends too soon after its last event"
+        reason[(reason == "") & ~events.has_room(settings)] = TOO_SOON
         for case, why in unsupported(self.grid, cases, events).items():
             reason[case], outcome["max_angle_deg"][case] = why, np.nan
         # A run that broke down after the machines had separated is unstable all the same.
@@ -77,4 +79,4 @@ class Engine(ABC):
     @abstractmethod
     def _simulate(
         self, cases: Sequence[Case], events: EventTable, settings: SimulationSettings, measured: Ints
-    ) -> Runs: ...
+    ) -> Observed: ...

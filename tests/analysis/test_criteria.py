@@ -50,8 +50,8 @@ def contingencies(draw):
 @given(contingencies(), st.sampled_from([Criteria(), Criteria(max_frequency_deviation=0.3), ANGLES_ALONE]))
 def test_screening_labels_and_assessment_agree(tmp_path_factory, contingency, criteria):
     folder, run = tmp_path_factory.mktemp("agree"), SimulationSettings(window_s=0)
-    screened = screen(LocalPool(), Folder(folder / "screen"), GRID, [contingency], criteria, run, longest_s=0.01)
     recipe = SecurityRecipe(swept(Study([GRID], AS_IN_THE_FILE, [contingency])), 0, run, criteria)
+    screened = screen(LocalPool(), Folder(folder / "screen"), recipe, longest_s=0.01)
     labelled = Simulator().run(recipe, [0]).rows
 
     pd.DataFrame(contingency_rows([contingency], GRID)).to_csv(folder / "list.csv", index=False)

@@ -9,11 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import brentq
 
-from dsa.analysis.criteria import Criteria
-from dsa.analysis.screening import Search, cleared_after, line_end_faults, screen, to_csv
+from dsa.analysis.cases import JudgedRecipe
+from dsa.analysis.screening import Search, cleared_after, screen, to_csv
 from dsa.data.simulate import LocalPool
 from dsa.data.storage import Folder
+from dsa.grids.default_lists import line_end_faults
 from dsa.grids.events import BranchTrip, BusFault, Contingency, GeneratorTrip
+from dsa.grids.study import Study
 from dsa.report.screen import screen_report
 from dsa.sim.engine import SimulationSettings
 from jobs.cli import main
@@ -69,7 +71,8 @@ def test_one_machine_gives_the_equal_area_time_and_every_kind_of_finding(tmp_pat
         Contingency("terminal <b>", (BusFault(0, 0, 0.1, 1e-6),)),
         Contingency("split", (BranchTrip(0, 0),)),
     ]
-    ranked = screen(LocalPool(), Folder(str(tmp_path)), grid, listed, Criteria(), SETTINGS)
+    recipe = JudgedRecipe(Study([grid], contingencies=listed), 0, SETTINGS)
+    ranked = screen(LocalPool(), Folder(str(tmp_path)), recipe)
     terminal, _, _ = ranked.itertuples()
     assert terminal.cct_s == pytest.approx(np.sqrt(16 * (critical - start) / (120 * np.pi * p)) - 0.001, abs=0.002)
     assert (terminal.name, terminal.critical_machines) == ("terminal <b>", "1:1")
@@ -77,7 +80,7 @@ def test_one_machine_gives_the_equal_area_time_and_every_kind_of_finding(tmp_pat
     by_name = ranked.set_index("name")
     assert by_name.finding[["faint", "split"]].tolist() == ["never unstable", "no fault"]
     assert (by_name.islands["split"], by_name.lost_generation_mw["split"]) == (2, pytest.approx(100 * p, rel=0.02))
-    page = screen_report(grid, listed, ranked, Criteria(), SETTINGS, 1.0)
+    page = screen_report(recipe, ranked, 1.0)
     assert "terminal &lt;b&gt;" in page
     assert "terminal <b>" not in page
 

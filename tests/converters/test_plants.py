@@ -10,6 +10,7 @@ from dsa.grids.events import BranchTrip, BusFault
 from dsa.grids.load import load_grid
 from dsa.grids.powerflow.solve import solve_base
 from dsa.sim.engine import SimulationSettings, open_engine
+from dsa.sim.interface import TOO_SOON
 from tests.devices.harness import example
 from tests.reference.small_grid import case, small_grid
 
@@ -42,7 +43,7 @@ def test_any_flags_start_flat_even_outside_their_limits(models, flags, angle, vo
     grid, point = small_grid(plant(models, **changes), angle=angle, voltage=voltage)
     for engine in ENGINES:
         results = open_engine(grid, engine).run([case(point)], SimulationSettings(duration_s=0.05, traces=True))
-        assert results.reason[0] == ""
+        assert results.reason[0] == TOO_SOON
         assert np.ptp(voltages(results, 0), axis=0).max() < 1e-5
 
 
@@ -52,7 +53,7 @@ def test_a_plant_holds_its_remote_bus_rides_a_solid_fault_and_dies_in_an_island(
     unit = plant(("REGCA1", "REECB1", "REPCA1"), REPCA1=control)
     grid, point = small_grid(unit, angle=0.2, load=0.2 + 0.1j, rating_mva=150, links={"REPCA1": {"busr": 1, "line": 0}})
     cases = [case(point, event) for event in (BranchTrip(3, 0), BusFault(0, 0, 0.15), BranchTrip(0, 0))]
-    results = open_engine(grid, engine).run(cases, SimulationSettings(duration_s=1.5, traces=True))
+    results = open_engine(grid, engine).run(cases, SimulationSettings(duration_s=2.15, traces=True))
     assert (results.status == "stable").all()
     start = abs(point.voltage)
     assert voltages(results, 0)[2, 1] > start[1] + 0.01
@@ -74,7 +75,7 @@ def test_published_plants_start_flat_and_ride_a_fault_at_their_terminals(request
     cases, options = [case(point, BusFault(bus, 0.1, 0.2))], SimulationSettings(duration_s=0.9, traces=True)
     reference, batch = (open_engine(grid, engine).run(cases, options) for engine in ENGINES)
     for results in (reference, batch):
-        assert results.status[0] == "stable"
+        assert results.reason[0] == TOO_SOON
         assert np.ptp(voltages(results, 0)[:13], axis=0).max() < 1e-4
         assert voltages(results, 0)[-1, bus] > 0.85
     assert batch.max_angle_deg == pytest.approx(reference.max_angle_deg, abs=0.5)

@@ -5,9 +5,10 @@ import pandas as pd
 import pytest
 
 from dsa.analysis.criteria import ANGLES_ALONE, Criteria
-from dsa.analysis.security import SecurityCheck, line_faults
+from dsa.analysis.security import SecurityCheck
 from dsa.data.simulate import Recipe, Simulator
 from dsa.errors import InputError
+from dsa.grids.default_lists import line_faults
 from dsa.grids.load import load_grid
 from dsa.grids.powerflow.solve import solve_base
 from dsa.grids.sampling.domain import PRESETS, read_domain

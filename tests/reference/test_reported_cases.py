@@ -31,7 +31,7 @@ CASES = [
 def run(engine, name, bus, duration_s):
     grid = load_grid(andes.get_case(f"{name}.xlsx"), load_model=LoadModel(current=0))
     fault = BusFault(grid.buses.number.tolist().index(bus), 0, duration_s)
-    settings = SimulationSettings(duration_s=5 if engine == "batch" else 1.5, recovery_s=1)
+    settings = SimulationSettings(duration_s=5 if engine == "batch" else duration_s + 2, recovery_s=1)
     return open_engine(grid, engine).run([case(solve_base(grid), fault)], settings, np.array([fault.bus]))
 
 

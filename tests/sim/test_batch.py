@@ -8,8 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dsa.analysis.screening import cleared_after, line_end_faults
+from dsa.analysis.screening import cleared_after
 from dsa.errors import InputError
+from dsa.grids.default_lists import line_end_faults
 from dsa.grids.events import BusFault, Case, LineFault
 from dsa.grids.grid import LoadModel
 from dsa.grids.load import load_grid

@@ -6,19 +6,9 @@ from typing import Any
 from andes.core import AntiWindup, ConstService, ExtAlgeb, ExtService, HardLimiter, IdxParam, State
 
 from dsa.devices._control import Control, clip, ratio
+from dsa.devices.groups import LINKED
 
-GROUPS = {
-    "reg": "RenGen",
-    "ree": "RenExciter",
-    "rego": "RenGovernor",
-    "rea": "RenAerodynamics",
-    "rep": "RenPitch",
-    "gen": "StaticGen",
-    "bus": "Bus",
-    "busr": "Bus",
-    "busf": "FreqMeasurement",
-    "line": "ACLine",
-}
+GROUPS = LINKED | {"gen": "StaticGen", "bus": "Bus", "busr": "Bus", "busf": "FreqMeasurement", "line": "ACLine"}
 # Stands for a zero time constant in a block that must keep a state, because it can be frozen or has a rate limit.
 INSTANT_S = 0.0125
 

@@ -4,13 +4,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from dsa.devices.catalogue import folders, model_class
+from dsa.devices.groups import GROUPS, PARENTS, SOURCES
 from dsa.errors import InputError
 from dsa.grids.readers.andes_case import NETWORK_TABLES, AndesNetwork, Entry, read_tables
 from dsa.grids.readers.case_file import Branch, CaseFile, Gap, Record, Unit, some
 from dsa.grids.readers.declarations import (
-    PARENTS,
     REMOTE_BUSES,
-    SOURCES,
     UnsupportedOption,
     andes_declaration,
     declaration,
@@ -33,7 +32,8 @@ def read_andes(path: Path) -> CaseFile:
     rows = [row for row in rows if _group(row) or row.cells.keys() & {"idx", "bus", "syn"}]  # the rest are notes
     network.case.has_dynamics = bool(rows)
     units = _place_sources(network, [row for row in rows if _group(row) in SOURCES])
-    for group, (parent_group, index) in PARENTS.items():
+    for group, parent_group in PARENTS.items():
+        index = GROUPS[parent_group].link
         parents = {row.key(): row for row in units if _group(row) == parent_group}
         for row in rows:
             if _group(row) == group:

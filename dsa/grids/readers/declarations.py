@@ -7,21 +7,6 @@ from typing import Any, NamedTuple
 from dsa.devices.catalogue import folders, model_class
 from dsa.errors import InputError
 
-# The groups whose devices stand at a bus and inject current. A unit has exactly one.
-SOURCES = ("SynGen", "RenGen", "DG")
-# Every other group acts on a device of another: that group, and the index parameter that ANDES files name it by.
-PARENTS = {
-    "Exciter": ("SynGen", "syn"),
-    "TurbineGov": ("SynGen", "syn"),
-    "PSS": ("Exciter", "avr"),
-    "VoltComp": ("Exciter", "avr"),
-    "RenExciter": ("RenGen", "reg"),
-    "RenPlant": ("RenExciter", "ree"),
-    "RenGovernor": ("RenExciter", "ree"),
-    "RenAerodynamics": ("RenGovernor", "rego"),
-    "RenPitch": ("RenAerodynamics", "rea"),
-    "RenTorque": ("RenPitch", "rep"),
-}
 REMOTE_BUSES = ("busr", "busr2")
 
 

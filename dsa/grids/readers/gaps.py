@@ -5,9 +5,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from dsa.devices.groups import GROUPS, PARENTS, SOURCES
 from dsa.errors import InputError
 from dsa.grids.readers.case_file import CaseFile, Gap, Record, Unit, some
-from dsa.grids.readers.declarations import PARENTS, SOURCES, declaration
+from dsa.grids.readers.declarations import declaration
 from dsa.grids.stored import stored_mismatch
 
 # The kinds that `approximate` can name, and the stand-in of each.
@@ -22,15 +23,6 @@ KINDS = {
 }
 # These change no result, so they are stated but need no leave.
 HARMLESS = {"off-at-missing-bus": "left out, since the case has no such bus"}
-NEEDS = {
-    "SynGen": "a machine",
-    "Exciter": "an exciter",
-    "RenGen": "a converter",
-    "RenExciter": "an electrical control",
-    "RenGovernor": "a drive train",
-    "RenAerodynamics": "an aerodynamic model",
-    "RenPitch": "a pitch control",
-}
 
 
 def allowed_kinds(approximate: Iterable[str] | bool) -> set[str]:
@@ -39,7 +31,7 @@ def allowed_kinds(approximate: Iterable[str] | bool) -> set[str]:
     texts = [approximate] if isinstance(approximate, str) else approximate
     names = {name.strip().lower().replace("_", "-") for text in texts for name in text.split(",")}
     if unknown := names - {*KINDS, "all"}:
-        raise InputError(f"--approximate: there is no kind {some(map(repr, sorted(unknown)))}; use all, {some(KINDS)}")
+        raise InputError(f"`approximate=`: there is no kind {some(map(repr, sorted(unknown)))}; use all, {some(KINDS)}")
     return set(KINDS) if "all" in names else names
 
 
@@ -58,15 +50,17 @@ def check_units(case: CaseFile, *, need_records: bool) -> None:
                     f"{record.place}: {record.model} does the job of unit {case.name_of(unit)}'s {rival.model}"
                 )
             by_group[group] = record
-        for group, (parent, _) in PARENTS.items():
+        for group, parent in PARENTS.items():
             if group in by_group and parent not in by_group:
                 orphan = by_group.pop(group)
                 if unit in incomplete:  # the parent may be the unknown model, whose stand-in covers this
                     continue
                 if parent in SOURCES:
-                    faults.append(f"{orphan.place}: {orphan.model} needs {NEEDS[parent]} at unit {case.name_of(unit)}")
+                    faults.append(
+                        f"{orphan.place}: {orphan.model} needs {GROUPS[parent].noun} at unit {case.name_of(unit)}"
+                    )
                 else:
-                    model = f"{orphan.model} without {NEEDS[parent]}"
+                    model = f"{orphan.model} without {GROUPS[parent].noun}"
                     case.gaps.append(Gap("unattached-controls", model, (case.bus_of(unit),), mw))
         unit.records = [by_group[group] for group in (*SOURCES, *PARENTS) if group in by_group]
         if not unit.records and (need_records or unit in incomplete):
@@ -83,9 +77,9 @@ def refuse(case: CaseFile, allowed: set[str], first: str = "") -> None:
     if kinds := [kind for kind in KINDS if kind not in allowed and any(gap.kind == kind for gap in case.gaps)]:
         lines += ["Besides, these cannot be run exactly:" if first else f"{case.path}: these cannot be run exactly:"]
         for kind in kinds:
-            lines += [f"  {kind} (with --approximate: {KINDS[kind]})"]
+            lines += [f"  {kind} (with `approximate=True`: {KINDS[kind]})"]
             lines += [f"    {line}" for line in _summary(case.gaps, kind, max_buses=200)]
-        lines += [f"To allow those stand-ins, add --approximate, or --approximate {','.join(kinds)}"]
+        lines += [f"To allow those stand-ins, add `approximate=True`, or `approximate={','.join(kinds)!r}`"]
     if lines:
         raise InputError("\n".join(lines)) from None
 

@@ -14,6 +14,8 @@ from itertools import islice, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
+import pandas as pd
+
 from dsa.errors import InputError
 from dsa.grids.readers.sheets import MAX_TABLE_MB, SEPARATORS, TextSheet, read_text_sheets
 
@@ -108,6 +110,19 @@ def read_table(
         raise InputError(f"{path}: has no rows under its header")
     _refuse_totals(rows)
     return rows
+
+
+def rows_of_frame(frame: pd.DataFrame, required: Collection[str], optional: Collection[str]) -> list[Row]:
+    """A table in memory, as `read_table` gives a file's."""
+    if frame.empty:
+        raise InputError("the list is empty")
+    names = _names(list(map(str, frame.columns)))
+    _check_header("the table", names, required, [*required, *optional])
+    texts = frame.astype(object).where(frame.notna(), "").map(lambda cell: str(cell).strip())
+    return [
+        Row(f"row {label!r}", {name: cell for name, cell in zip(names, cells, strict=True) if cell})
+        for label, *cells in texts.itertuples()
+    ]
 
 
 def column_name(cell: str) -> str:

@@ -22,7 +22,7 @@ NEGLIGIBLE_RISK = 0.005
 class FaultSampler:
     def __init__(self, grid: Grid, base: OperatingPoint, mix: Mix) -> None:
         self._mix = mix
-        self._lines = np.flatnonzero(grid.branches.online & grid.branches.is_line)
+        self._lines = grid.branches.lines
         if not len(self._lines):
             raise InputError(f"{grid.name}: there is no line in service to put a fault on. Give a contingency list.")
         cct_s = estimate_cct_s(grid, base, self._lines, (STRETCH_ENDS[1:] + STRETCH_ENDS[:-1]) / 2).ravel()

@@ -44,7 +44,7 @@ class PointSampler:
         units = grid.generators
         is_fixed = (units.p_min == units.p_max) & (units.q_min == units.q_max)  # such as the ends of a DC line
         self._stoppable = np.flatnonzero(units.online & ~flow.is_swing_unit & ~is_fixed)
-        self._lines = np.flatnonzero(grid.branches.online & grid.branches.is_line)
+        self._lines = grid.branches.lines
 
     def draw(self, rng: np.random.Generator, kept: Kept) -> OperatingPoint:
         """A solved point. A draw that cannot be balanced or solved, or has voltages out of bounds, is made again."""

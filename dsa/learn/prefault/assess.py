@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from dsa.analysis.security import SecurityCheck, line_faults
+from dsa.analysis.security import SecurityCheck
 from dsa.arrays import Complexes
 from dsa.errors import InputError
+from dsa.grids.default_lists import line_faults
 from dsa.grids.events import Case, Contingency
 from dsa.grids.grid import Grid, OperatingPoint
 from dsa.grids.lists import list_digest, read_contingencies

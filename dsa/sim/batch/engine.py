@@ -20,7 +20,7 @@ from dsa.sim.batch.modes import Linearisation
 from dsa.sim.batch.network import order_network
 from dsa.sim.batch.workspace import Workspace, unit_table
 from dsa.sim.events import EventTable
-from dsa.sim.interface import Engine, Runs
+from dsa.sim.interface import Engine, Observed
 from dsa.sim.results import CHANNELS, PMU_RATE_HZ, blank_outcomes
 from dsa.sim.settings import SimulationSettings
 
@@ -67,7 +67,7 @@ class BatchEngine(Engine):
 
     def _simulate(
         self, cases: Sequence[Case], events: EventTable, settings: SimulationSettings, measured: Ints
-    ) -> Runs:
+    ) -> Observed:
         out, reason = self._integrate(cases, events, settings, measured)
         broke_down = np.isin(out.outcome["failure"], (tables.NO_CONVERGENCE, tables.NOT_FINITE))
         # An explicit method that breaks down can throw the angles apart, so such a run is not trusted to be unstable.
@@ -79,7 +79,7 @@ class BatchEngine(Engine):
             for whole, part in zip(out, retried, strict=True):
                 whole[again] = part
         traces = list(map(self._trace, out.traces, out.outcome["frames"])) if settings.traces else None
-        return Runs(out.outcome, reason, out.last_angles, out.window, traces)
+        return Observed(out.outcome, reason, out.last_angles, out.window, traces)
 
     def _integrate(
         self, cases: Sequence[Case], events: EventTable, settings: SimulationSettings, measured: Ints
@@ -90,7 +90,7 @@ class BatchEngine(Engine):
             self._workspaces[precision] = Workspace(self.groups, self.network, precision)
         workspace, nodes = self._workspaces[precision], self.network.node[measured]
         table, unsteady = self._case_table(cases, events, workspace)
-        plan = tables.Plan(
+        setup = tables.Setup(
             duration_s=settings.longest_s,
             until_settled=settings.duration_s is None,
             frames=settings.window_frames,
@@ -106,14 +106,14 @@ class BatchEngine(Engine):
         frames = int(settings.longest_s * PMU_RATE_HZ + 1e-6) + 1 if settings.traces else 0
         out = tables.Output(
             outcome=blank_outcomes(len(cases)),
-            window=np.empty((len(cases), len(CHANNELS), plan.frames, len(nodes)), np.float32),
+            window=np.empty((len(cases), len(CHANNELS), setup.frames, len(nodes)), np.float32),
             last_angles=np.full((len(cases), len(self.grid.generators.bus)), np.nan, np.float32),
             traces=np.full((len(cases), frames, 2 * self.units.machines + len(self.network.node)), np.nan, np.float32),
         )
         out.outcome["load_mw"] = table.load_mw.clip(0).sum(axis=1)[table.point]
-        vectors, lanes = workspace.vectors(len(nodes)), self._lanes(plan, table)
-        integrate.run((self.network, self.units, table, plan, vectors, lanes, out))
-        for case in np.flatnonzero(out.outcome["frames"] < plan.frames):
+        vectors, lanes = workspace.vectors(len(nodes)), self._lanes(setup, table)
+        integrate.run((self.network, self.units, table, setup, vectors, lanes, out))
+        for case in np.flatnonzero(out.outcome["frames"] < setup.frames):
             out.window[case, :, out.outcome["frames"][case] :] = np.nan
         reason = np.array(tables.FAILURES, object)[out.outcome["failure"]]
         for point, why in unsteady.items():
@@ -151,11 +151,11 @@ class BatchEngine(Engine):
         )
         return table, unsteady
 
-    def _lanes(self, plan: tables.Plan, cases: tables.Cases) -> tables.Lanes:
+    def _lanes(self, setup: tables.Setup, cases: tables.Cases) -> tables.Lanes:
         nodes, entries = len(self.network.node), len(self.network.rows)
-        intervals = plan.duration_s * PMU_RATE_HZ + 2 * np.diff(cases.first_event).max(initial=0) + 2
-        most_steps = 3 * int(plan.duration_s / plan.steps.shortest_s + intervals)
-        most_looks = int(plan.duration_s / record.LOOK_INTERVAL_S) + 3
+        intervals = setup.duration_s * PMU_RATE_HZ + 2 * np.diff(cases.first_event).max(initial=0) + 2
+        most_steps = 3 * int(setup.duration_s / setup.steps.shortest_s + intervals)
+        most_looks = int(setup.duration_s / record.LOOK_INTERVAL_S) + 3
         return tables.Lanes(
             state=np.zeros(LANES, tables.LANE),
             matrix=np.empty((LANES, nodes + entries * (1 if self.network.symmetric else 2)), complex),
@@ -163,7 +163,7 @@ class BatchEngine(Engine):
             machines=np.empty((LANES, self.units.machines), np.uint32),
             steps=np.empty((LANES, most_steps, record.STEP_COLUMNS)),
             looks=np.empty((LANES, most_looks, record.ANGLES_DEG + len(self.grid.generators.bus))),
-            angles=np.empty((LANES, len(plan.measured)), np.float32),
+            angles=np.empty((LANES, len(setup.measured)), np.float32),
             voltage=np.empty(nodes, complex),
             branch_online=np.empty_like(self.base.branch_online),
             generator_online=np.empty_like(self.base.generator_online),

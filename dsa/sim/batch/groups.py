@@ -10,7 +10,8 @@ import numpy as np
 
 from dsa.arrays import Complexes, Floats, Ints
 from dsa.sim.batch.compiler.kernels import Layout
-from dsa.sim.batch.compiler.unit import FUNCTIONS, OWN_BUS, Program, program_of
+from dsa.sim.batch.compiler.stages import program_of
+from dsa.sim.batch.compiler.unit import FUNCTIONS, OWN_BUS, Program
 from dsa.sim.batch.initial import Family, Initial, Points, Running
 
 

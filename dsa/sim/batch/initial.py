@@ -11,7 +11,8 @@ import numpy as np
 from dsa.arrays import Complexes, Flags, Floats, Ints
 from dsa.grids.grid import Device, Grid, OperatingPoint
 from dsa.grids.load_split import LoadSplit
-from dsa.sim.batch.compiler.unit import FUNCTIONS, OWN_BUS, Unit, unit_of
+from dsa.sim.batch.compiler.stages import unit_of
+from dsa.sim.batch.compiler.unit import FUNCTIONS, OWN_BUS, Unit
 
 
 @dataclass(frozen=True)

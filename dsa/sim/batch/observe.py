@@ -9,7 +9,7 @@ from dsa.sim import record
 from dsa.sim.batch.compiler.lanes import call
 from dsa.sim.batch.jit import inner
 from dsa.sim.batch.network import Network
-from dsa.sim.batch.tables import Lanes, Plan, Units, Vectors
+from dsa.sim.batch.tables import Lanes, Setup, Units, Vectors
 from dsa.sim.results import PMU_RATE_HZ
 
 
@@ -78,7 +78,7 @@ def _record_speeds(units: Units, memory: Floats, lane: int, machines: Ints, row:
 
 @inner
 def record_frame(
-    plan: Plan,
+    setup: Setup,
     vectors: Vectors,
     hidden: int,
     voltage: Complexes,
@@ -88,7 +88,7 @@ def record_frame(
     sample: int,
 ) -> None:
     """One PMU frame, from the node voltages given or, if there are none, from the lane's."""
-    frame, solved, measured = vectors.frame, vectors.voltage, plan.measured
+    frame, solved, measured = vectors.frame, vectors.voltage, setup.measured
     if len(voltage):
         for k, node in enumerate(measured):
             frame[0, k], frame[1, k] = voltage[node].real, voltage[node].imag

@@ -51,7 +51,7 @@ class Cases(NamedTuple):
     branch_online: Flags
 
 
-class Plan(NamedTuple):
+class Setup(NamedTuple):
     duration_s: float  # at the most
     until_settled: bool
     frames: int  # of the PMU window

@@ -23,16 +23,23 @@ from andes.models.shunt import Shunt
 from dsa.arrays import Complexes, Flags, Floats, Ints
 from dsa.cache import cached_file
 from dsa.devices.catalogue import model_class
+from dsa.devices.groups import GROUPS, LINKED
 from dsa.grids.grid import Grid, OperatingPoint
 from dsa.grids.load_split import LoadSplit
 
-# A device starts from the initial values of the groups before its own.
+# A device starts from the initial values of the groups before its own, and an exciter from its compensator's.
 GROUP_ORDER = (
-    *("ACNode", "StaticGen", "StaticShunt", "ACLine", "DynLoad", "FreqMeasurement"),
-    *("SynGen", "TurbineGov", "DynShaft", "VoltComp", "Exciter", "PSS"),
-    *("RenGen", "RenExciter", "RenPlant", "RenGovernor", "RenAerodynamics", "RenPitch", "RenTorque"),
+    "ACNode",
+    "StaticGen",
+    "StaticShunt",
+    "ACLine",
+    "DynLoad",
+    "FreqMeasurement",
+    "SynGen",
+    "VoltComp",
+    *GROUPS,
 )
-SIBLINGS = ("gen", "syn", "avr", "reg", "ree", "rego", "rea", "rep")
+SIBLINGS = ("gen", *LINKED)
 METERS = {"busf": "busr", "busf2": "busr2"}
 
 

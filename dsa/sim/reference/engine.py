@@ -13,9 +13,9 @@ from dsa.grids.events import Case
 from dsa.grids.grid import Grid
 from dsa.sim import record, swings
 from dsa.sim.events import INSTANT_S, EventTable
-from dsa.sim.interface import Engine, Runs
+from dsa.sim.interface import Engine, Observed
 from dsa.sim.reference.adapter import Equations
-from dsa.sim.reference.network import Network, event_times_s, network_after
+from dsa.sim.reference.network import Topology, event_times_s, network_after
 from dsa.sim.reference.trapezoid import BreakdownError, Trapezoid
 from dsa.sim.results import CHANNELS, PMU_RATE_HZ, blank_outcomes
 from dsa.sim.settings import SimulationSettings
@@ -31,7 +31,7 @@ class AndesEngine(Engine):
 
     def _simulate(
         self, cases: Sequence[Case], events: EventTable, settings: SimulationSettings, measured: Ints
-    ) -> Runs:
+    ) -> Observed:
         samples, count = settings.window_frames, len(cases)
         window = np.full((count, len(CHANNELS), samples, len(measured)), np.nan, np.float32)
         last_angles = np.full((count, len(self.grid.generators.bus)), np.nan)
@@ -48,7 +48,7 @@ class AndesEngine(Engine):
             window[k, :, : seen.shape[1]] = seen
             if settings.traces:
                 traces.append(run.trace())
-        return Runs(outcome, reason, last_angles, window, traces if settings.traces else None)
+        return Observed(outcome, reason, last_angles, window, traces if settings.traces else None)
 
 
 class _Run:
@@ -68,7 +68,7 @@ class _Run:
             len(equations.machine), np.nan
         )  # in the island of the widest spread, and NaN elsewhere
 
-    def _network(self, time_s: float) -> Network:
+    def _network(self, time_s: float) -> Topology:
         return network_after(self.grid, self.case, self.equations.machine, time_s)
 
     def simulate(self) -> None:

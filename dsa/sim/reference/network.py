@@ -12,7 +12,7 @@ from dsa.grids.powerflow.solve import find_islands
 
 
 @dataclass(frozen=True, eq=False)
-class Network:
+class Topology:
     series: Complexes  # admittance of each branch
     shunt: Complexes  # at each bus: impedance loads, faults, and the shunts of the bus and of its branches
     island: Ints  # of each bus
@@ -28,7 +28,7 @@ def event_times_s(case: Case) -> list[float]:
     return sorted({time_s for span in spans for time_s in span})
 
 
-def network_after(grid: Grid, case: Case, machines: Ints, time_s: float) -> Network:
+def network_after(grid: Grid, case: Case, machines: Ints, time_s: float) -> Topology:
     """The network once every event up to and at `time_s` has happened."""
     point, branches = case.point, grid.branches
     branch_on, unit_on = point.branch_online.copy(), point.generator_online.copy()
@@ -58,7 +58,7 @@ def network_after(grid: Grid, case: Case, machines: Ints, time_s: float) -> Netw
     live = island[grid.generators.bus[np.sort(machines[unit_on[machines]])]]  # among equals, the first machine's counts
     bus_on, largest = np.isin(island, live), max(live, key=np.bincount(island).__getitem__, default=-1)
     branch_on &= bus_on[branches.from_bus]
-    return Network(series, shunt, island, branch_on, bus_on, unit_on & bus_on[grid.generators.bus], island == largest)
+    return Topology(series, shunt, island, branch_on, bus_on, unit_on & bus_on[grid.generators.bus], island == largest)
 
 
 def _is_reclosed(trip: BranchTrip, case: Case, time_s: float) -> bool:

@@ -13,7 +13,7 @@ from scipy.sparse.linalg import splu
 
 from dsa.arrays import Flags, Floats
 from dsa.sim.reference.adapter import Equations
-from dsa.sim.reference.network import Network
+from dsa.sim.reference.network import Topology
 
 TOLERANCE = 1e-6  # on Newton's last change to any variable
 STEADY = 1e-4  # the largest residual of a sound initial point
@@ -29,7 +29,7 @@ class BreakdownError(Exception):
 
 
 class Trapezoid:
-    def __init__(self, equations: Equations, network: Network) -> None:
+    def __init__(self, equations: Equations, network: Topology) -> None:
         """Start at the initial point, which must be a steady state of `network`."""
         self.equations = equations
         self.z: Floats = equations.start
@@ -55,7 +55,7 @@ class Trapezoid:
         if not error[worst := error.argmax()] < STEADY:
             raise BreakdownError(f"{equations.names[worst]} does not start steady: off by {error[worst]:.2g}")
 
-    def switch(self, network: Network) -> None:
+    def switch(self, network: Topology) -> None:
         """Change the network, and let the algebraic variables jump."""
         self._live = self.equations.switch(
             network.series, network.shunt, network.branch_on, network.bus_on, network.unit_on

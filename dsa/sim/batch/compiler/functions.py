@@ -8,7 +8,7 @@ import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
 from dsa.sim.batch.compiler import unit
-from dsa.sim.batch.compiler.lanes import Lanes, Number
+from dsa.sim.batch.compiler.lanes import LaneValue, Number
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {}
 PI_HEAD = 3.140625  # few enough bits that its multiples are exact
@@ -27,7 +27,7 @@ def on_lanes(function: Callable[..., Any]) -> Callable[..., Any]:
 
     @wraps(function)
     def lifted(*arguments: Number) -> Number:
-        like = next((argument for argument in arguments if isinstance(argument, Lanes)), None)
+        like = next((argument for argument in arguments if isinstance(argument, LaneValue)), None)
         return float(unit.FUNCTIONS[name](*arguments)) if like is None else function(*map(like.lift, arguments))
 
     FUNCTIONS[name] = lifted
@@ -35,69 +35,69 @@ def on_lanes(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 @on_lanes
-def where(condition: Lanes, yes: Lanes, no: Lanes) -> Lanes:
+def where(condition: LaneValue, yes: LaneValue, no: LaneValue) -> LaneValue:
     return condition.choose("==", 0, no, yes)
 
 
 @on_lanes
-def less(a: Lanes, b: Lanes) -> Lanes:
+def less(a: LaneValue, b: LaneValue) -> LaneValue:
     return a.choose("<", b, 1, 0)
 
 
 @on_lanes
-def equal(a: Lanes, b: Lanes) -> Lanes:
+def equal(a: LaneValue, b: LaneValue) -> LaneValue:
     return a.choose("==", b, 1, 0)
 
 
 @on_lanes
-def minimum(a: Lanes, b: Lanes) -> Lanes:
+def minimum(a: LaneValue, b: LaneValue) -> LaneValue:
     return a.choose("<", b, a, b)
 
 
 @on_lanes
-def maximum(a: Lanes, b: Lanes) -> Lanes:
+def maximum(a: LaneValue, b: LaneValue) -> LaneValue:
     return a.choose(">", b, a, b)
 
 
 @on_lanes
-def abs_(x: Lanes) -> Lanes:
+def abs_(x: LaneValue) -> LaneValue:
     return x.call("fabs")
 
 
 @on_lanes
-def sqrt(x: Lanes) -> Lanes:
+def sqrt(x: LaneValue) -> LaneValue:
     return x.call("sqrt")
 
 
 @on_lanes
-def rint(x: Lanes) -> Lanes:
+def rint(x: LaneValue) -> LaneValue:
     return x.call("rint")
 
 
 @on_lanes
-def exp(x: Lanes) -> Lanes:
+def exp(x: LaneValue) -> LaneValue:
     return x.call("exp")
 
 
 @on_lanes
-def log(x: Lanes) -> Lanes:
+def log(x: LaneValue) -> LaneValue:
     return x.call("log")
 
 
 @on_lanes
-def sin(x: Lanes) -> Lanes:
+def sin(x: LaneValue) -> LaneValue:
     rest, sign = _half_turns(x)
     return sign * rest * _series("sin", rest)
 
 
 @on_lanes
-def cos(x: Lanes) -> Lanes:
+def cos(x: LaneValue) -> LaneValue:
     rest, sign = _half_turns(x)
     return sign * _series("cos", rest)
 
 
 @on_lanes
-def atan2(y: Lanes, x: Lanes) -> Lanes:
+def atan2(y: LaneValue, x: LaneValue) -> LaneValue:
     across, along = abs_(y), abs_(x)
     ratio = minimum(across, along) / maximum(maximum(across, along), 1e-30)
     angle = ratio * _series("atan", ratio)
@@ -105,13 +105,13 @@ def atan2(y: Lanes, x: Lanes) -> Lanes:
     return where(less(x, 0), np.pi - angle, angle).call("copysign", y)
 
 
-def _half_turns(x: Lanes) -> tuple[Lanes, Lanes]:
+def _half_turns(x: LaneValue) -> tuple[LaneValue, LaneValue]:
     """x less the nearest multiple of pi, and -1 where that multiple is odd."""
     turns = rint(x * (1 / np.pi))
     return x - turns * PI_HEAD - turns * (np.pi - PI_HEAD), 1 - 2 * abs_(turns - 2 * rint(turns * 0.5))
 
 
-def _series(name: str, x: Lanes) -> Lanes:
+def _series(name: str, x: LaneValue) -> LaneValue:
     total: Any = 0.0
     for coefficient in _coefficients(name, x.is_single):
         total = total * (x * x) + coefficient

@@ -18,6 +18,7 @@ LINE_MODELS = ("Line", "ACLine")
 FREQUENCY_MODELS = ("FreqMeasurement", "BusFreq", "BUSFREQ")
 # The same for every device of a unit. Devices are always online here: the kernels switch whole units.
 SHARED = {"u": "1", "ue": "1", "gammap": "1", "gammaq": "1", "fn": "sys_f", "Sn": "rating_mva", "Vn": "base_kv"}
+PART_NAME = re.compile(r"\b[A-Z]\w*_\w+")  # MODEL_name
 GLOBALS = ("pi", "sys_f", "sys_mva")
 RATING_POWERS = {"power": 1, "current": 1, "y": 1, "ipower": -1, "z": -1}
 COMPARISONS = {
@@ -75,15 +76,26 @@ class _Fusion:
         target = self.resolve(self.aliases[name]) if name in self.aliases else name
         return f"{target}__{quantity}" if quantity else target
 
+    def _resolved(self, expression: str) -> str:
+        """With each name that one device gives to another's part replaced by that part's own."""
+        return PART_NAME.sub(lambda name: self.resolve(name[0]), expression)
+
     def finish(self) -> Unit:
         for table, name, term in self.additions:
             target = self.resolve(name)
             if target.startswith(f"{OWN_BUS}__"):
                 table, target = self.unit.power_drawn, target[-1]
             table[target] = f"{table[target]} + {term}"
-        text = re.sub(r"(?<![\w'])[A-Z]\w*_\w+", lambda match: self.resolve(match[0]), self.unit.model_dump_json())
-        unit = Unit.model_validate_json(text)
-        unit.terminals = list(dict.fromkeys(unit.terminals))
+        unit, resolved = self.unit, self._resolved
+        for expressions in (unit.initial, unit.equations, unit.time_constants, unit.power_drawn):
+            expressions.update({name: resolved(text) for name, text in expressions.items()})
+        for state, (lower, upper) in unit.state_limits.items():
+            unit.state_limits[state] = lower and resolved(lower), upper and resolved(upper)
+        for limit in unit.limits:
+            limit.name, limit.variable = resolved(limit.name), resolved(limit.variable)
+        for rules in (unit.impossible, unit.moved):
+            rules[:] = [(model, resolved(condition), message) for model, condition, message in rules]
+        unit.terminals = list(dict.fromkeys(map(resolved, unit.terminals)))
         for terminal in unit.terminals:
             unit.initial |= {f"{terminal}__{src}": f"lookup('Bus', '{src}', {terminal})" for src in "va"}
         return unit

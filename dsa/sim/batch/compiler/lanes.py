@@ -1,6 +1,6 @@
 """Running Python code on SIMD vectors.
 
-A kernel is a plain function. Called once on `Lanes` and arrays, it emits the LLVM instructions of its own arithmetic,
+A kernel is a plain function. Called once on a `LaneValue`, it emits the LLVM instructions of its own arithmetic,
 which Numba's LLVM then compiles. So every operation is a vector operation, whatever the auto-vectoriser would think.
 """
 
@@ -26,7 +26,7 @@ FLOATS = {"float32": ir.FloatType(), "float64": ir.DoubleType()}
 FLAGS = ("contract", "nsz", "arcp")
 
 
-class Lanes:
+class LaneValue:
     """One number in each lane."""
 
     def __init__(self, builder: ir.IRBuilder, value: Any) -> None:
@@ -36,57 +36,59 @@ class Lanes:
     def is_single(self) -> bool:
         return self.value.type.element == FLOATS["float32"]
 
-    def lift(self, other: "Number") -> "Lanes":
-        if isinstance(other, Lanes):
+    def lift(self, other: "Number") -> "LaneValue":
+        if isinstance(other, LaneValue):
             return other
-        return Lanes(self.builder, ir.Constant(self.value.type, [float(other)] * LANES))
+        return LaneValue(self.builder, ir.Constant(self.value.type, [float(other)] * LANES))
 
-    def apply(self, instruction: str, other: "Number") -> "Lanes":
-        return Lanes(self.builder, getattr(self.builder, instruction)(self.value, self.lift(other).value, flags=FLAGS))
+    def apply(self, instruction: str, other: "Number") -> "LaneValue":
+        return LaneValue(
+            self.builder, getattr(self.builder, instruction)(self.value, self.lift(other).value, flags=FLAGS)
+        )
 
-    def call(self, name: str, *others: "Number") -> "Lanes":
+    def call(self, name: str, *others: "Number") -> "LaneValue":
         """One of LLVM's own functions."""
         kind = ir.FunctionType(self.value.type, [self.value.type] * (1 + len(others)))
         suffix = f"v{LANES}f{32 if self.is_single else 64}"
         function = cgutils.get_or_insert_function(self.builder.module, kind, f"llvm.{name}.{suffix}")
-        return Lanes(self.builder, self.builder.call(function, [self.value, *(self.lift(o).value for o in others)]))
+        return LaneValue(self.builder, self.builder.call(function, [self.value, *(self.lift(o).value for o in others)]))
 
-    def choose(self, comparison: str, other: "Number", yes: "Number", no: "Number") -> "Lanes":
+    def choose(self, comparison: str, other: "Number", yes: "Number", no: "Number") -> "LaneValue":
         mask = self.builder.fcmp_ordered(comparison, self.value, self.lift(other).value)
-        return Lanes(self.builder, self.builder.select(mask, self.lift(yes).value, self.lift(no).value))
+        return LaneValue(self.builder, self.builder.select(mask, self.lift(yes).value, self.lift(no).value))
 
-    def __add__(self, other: "Number") -> "Lanes":
+    def __add__(self, other: "Number") -> "LaneValue":
         return self.apply("fadd", other)
 
-    def __sub__(self, other: "Number") -> "Lanes":
+    def __sub__(self, other: "Number") -> "LaneValue":
         return self.apply("fsub", other)
 
     def __mul__(self, other: "Number") -> Any:
         return 0.0 if other == 0 else self.apply("fmul", other)
 
-    def __truediv__(self, other: "Number") -> "Lanes":
+    def __truediv__(self, other: "Number") -> "LaneValue":
         return self.apply("fdiv", other)
 
     __radd__, __rmul__ = __add__, __mul__
 
-    def __rsub__(self, other: float) -> "Lanes":
+    def __rsub__(self, other: float) -> "LaneValue":
         return self.lift(other) - self
 
-    def __rtruediv__(self, other: float) -> "Lanes":
+    def __rtruediv__(self, other: float) -> "LaneValue":
         return self.lift(other) / self
 
-    def __neg__(self) -> "Lanes":
+    def __neg__(self) -> "LaneValue":
         return 0 - self
 
-    def __pow__(self, power: "Number") -> "Lanes":
-        if isinstance(power, Lanes) or (2 * power) % 1:
+    def __pow__(self, power: "Number") -> "LaneValue":
+        if isinstance(power, LaneValue) or (2 * power) % 1:
             return self.call("pow", power)
         if power < 0:
             return 1 / self**-power
         return self.call("sqrt") if power == 0.5 else self if power == 1 else self * self ** (power - 1)
 
 
-Number = Lanes | float
+Number = LaneValue | float
 
 
 class Index:
@@ -134,20 +136,20 @@ class IndexArray(_Array):
 class SharedArray(_Array):
     """An array of numbers, each the same in every lane."""
 
-    def __getitem__(self, index: Index | int) -> Lanes:
+    def __getitem__(self, index: Index | int) -> LaneValue:
         undefined, zeros = self.vector(ir.Undefined), ir.VectorType(ir.IntType(32), LANES)(None)
         first = self.builder.insert_element(undefined, self.builder.load(self.pointer(self.scalar, index)), I64(0))
-        return Lanes(self.builder, self.builder.shuffle_vector(first, undefined, zeros))
+        return LaneValue(self.builder, self.builder.shuffle_vector(first, undefined, zeros))
 
 
 class LaneArray(_Array):
     """An array of [row, lane]."""
 
-    def __getitem__(self, index: Index | int) -> Lanes:
-        return Lanes(self.builder, self.builder.load(self.pointer(self.vector, index), align=4))
+    def __getitem__(self, index: Index | int) -> LaneValue:
+        return LaneValue(self.builder, self.builder.load(self.pointer(self.vector, index), align=4))
 
     def __setitem__(self, index: Index | int, number: Number) -> None:
-        value = Lanes(self.builder, self.vector(None)).lift(number).value
+        value = LaneValue(self.builder, self.vector(None)).lift(number).value
         self.builder.store(value, self.pointer(self.vector, index), align=4)
 
     def registers(self, count: int) -> "LaneArray":

@@ -4,13 +4,10 @@ Expressions are Python text over the names MODEL_name and the functions of `FUNC
 """
 
 from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 import numpy as np
 from pydantic import BaseModel
-
-from dsa.sim.batch.compiler.cache import cached
 
 OWN_BUS = "bus"
 
@@ -74,24 +71,3 @@ class Program(BaseModel):
         scope = dict(functions)
         exec(self.source, scope)
         return scope["equations"]
-
-
-@cache
-def unit_of(models: tuple[str, ...]) -> Unit:
-    def make() -> bytes:
-        from dsa.sim.batch.compiler.fuse import fuse
-
-        return fuse(models).model_dump_json().encode()
-
-    return Unit.model_validate_json(cached("unit.json", models, make))
-
-
-def program_of(unit: Unit, folded: dict[str, float], local: list[str]) -> Program:
-    """`folded` gives the constants to build in, and `local` the terminals that are the unit's own bus."""
-
-    def make() -> bytes:
-        from dsa.sim.batch.compiler.generate import generate
-
-        return generate(unit, folded, local).model_dump_json().encode()
-
-    return Program.model_validate_json(cached("program.json", (unit.models, folded, local), make))
