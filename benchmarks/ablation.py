@@ -7,6 +7,7 @@ Half of the operating points offer candidates and the other half are the test. E
 
 import sys
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import torch
@@ -15,10 +16,11 @@ from dsa.data.simulate import LocalPool, Recipe
 from dsa.data.storage import Folder
 from dsa.grids.load import load_grid
 from dsa.grids.study import Study, stream_seed
-from dsa.learn.core.examples import Examples, gather, joined
-from dsa.learn.core.networks import Network, judge
+from dsa.learn.core.examples import Examples, ExampleStore, joined
+from dsa.learn.core.networks import NeuralNetwork, judge
 from dsa.learn.core.queries import STRATEGIES, Strategy
-from dsa.learn.metrics import alarms, score
+from dsa.learn.core.scores import score_on
+from dsa.learn.postfault.examples import from_shard
 from dsa.learn.postfault.features import scale_free_features
 from dsa.learn.postfault.methods import Method
 from dsa.workflows.bank import PAPER_CASES, POOLED, Bank
@@ -27,11 +29,11 @@ CASES, SPLITS = 10240, 3
 LABELS = (20, 40, 60, 80, 100, 150, 200, 250, 300)
 
 
-def errors(network: Network, test: Examples) -> float:
-    return 100 - score(test.unstable, alarms(network.logits(test.rows)))["accuracy"]
+def errors(network: NeuralNetwork, test: Examples) -> float:
+    return 100 - score_on(network, test).accuracy
 
 
-def curve(method: Method, source: Network, target: Examples, strategy: Strategy, seed: int) -> Iterator[float]:
+def curve(method: Method, source: NeuralNetwork, target: Examples, strategy: Strategy, seed: int) -> Iterator[float]:
     """Errors with 0, 100 and 300 labels."""
     candidates, test = target.split(2, seed)
     rng, network, asked = np.random.default_rng(seed), source, np.empty(0, int)
@@ -51,15 +53,16 @@ if __name__ == "__main__":
 
     def simulated(name: str, count: int) -> Examples:
         recipe = Recipe(Study([load_grid(name)]), stream_seed(0, "development"))
-        return gather(LocalPool(), np.arange(count), recipe=recipe, inputs=scale_free_features, folder=folder / name)
+        store = ExampleStore(folder / name, recipe, partial(from_shard, scale_free_features))
+        return store.gather(LocalPool(), np.arange(count))
 
-    def row(name: str, source: Network, method: Method = bank.method, strategy: Strategy = "uncertainty") -> None:
+    def row(name: str, source: NeuralNetwork, method: Method = bank.method, strategy: Strategy = "uncertainty") -> None:
         mean = np.mean([list(curve(method, source, target, strategy, seed)) for seed in range(SPLITS)], axis=0)
         print(f"| {name} | " + " | ".join(f"{value:.2f}" for value in mean) + " |", flush=True)
 
     def retrained(name: str, cases: Examples, **changes: float) -> None:
         method = bank.method.model_copy(update=changes)
-        row(name, method.from_scratch(method.blank(0, cases, bank.seed), cases, bank.seed), method)
+        row(name, method.from_scratch(method.initial_network(0, cases, bank.seed), cases, bank.seed), method)
 
     target, pooled = simulated("activsg2000", CASES), bank.source(POOLED).model().network
     varied = joined(bank.cases(bank.source(name))[0] for name in PAPER_CASES)

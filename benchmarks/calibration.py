@@ -21,9 +21,9 @@ from dsa.data.storage import Folder
 from dsa.data.write import write_dataset
 from dsa.grids.load import load_grid
 from dsa.grids.study import Study, stream_seed
-from dsa.learn.core.examples import from_shard, joined
+from dsa.learn.core.examples import joined
 from dsa.learn.metrics import evaluate
-from dsa.learn.model import load_model
+from dsa.learn.postfault.examples import from_shard
 from dsa.learn.trust.calibration import Risk, draw_calibration
 from dsa.online.assessor import Assessor
 from dsa.online.c37118.decoder import Decoder
@@ -32,7 +32,8 @@ from dsa.online.c37118.replay import Stream
 from dsa.pmu.defects import Defects
 from dsa.workflows.bank import Bank
 from dsa.workflows.compute import Compute
-from dsa.workflows.transfer import RESULT, Transfer, TransferPlan
+from dsa.workflows.target import TransferSettings
+from dsa.workflows.transfer import transfer
 
 SEED, FRESH_CASES, CURVE_CASES = 7, 10_000, 3000
 FIELD = Defects(tve=1, missing_pmus=20, frame_rate=60)
@@ -61,18 +62,15 @@ class KeepingPool(LocalPool):
 def transferred(defects):
     """The model and its test figures."""
     plan = (
-        TransferPlan(test_cases=CURVE_CASES, candidates=2000)
+        TransferSettings(test_cases=CURVE_CASES, candidates=2000)
         if defects in CURVE
-        else TransferPlan(test_cases=FRESH_CASES)
+        else TransferSettings(test_cases=FRESH_CASES)
     )
     folder = work / "models" / str(defects).replace("%", "").replace(" ", "-").replace(",", "")
-    job = Transfer(folder, Recipe(study, SEED), bank.method, plan, SEED, bank, defects=defects)
-    if not folder.exists(RESULT):
-        compute = Compute()
-        compute.pool = KeepingPool()
-        with job.claimed():
-            job.run(compute)
-    return load_model(folder / "model"), folder.read_json(RESULT)
+    compute = Compute()
+    compute.pool = KeepingPool()
+    result = transfer(Recipe(study, SEED), folder, bank=bank, settings=plan, defects=defects, compute=compute)
+    return result.model, result
 
 
 def fresh(then, count=FRESH_CASES):
@@ -80,11 +78,11 @@ def fresh(then, count=FRESH_CASES):
 
 
 def show(name, figures):
-    unstable = figures["verdicts"]["unstable"]
+    unstable = figures.verdicts["unstable"]
     print(
-        f"| {name} | {figures['cases']:,} | {figures['accuracy']:.2f} | {figures['unstable_recall']:.2f} | "
-        f"{figures['unstable_cleared']:.2f} ({unstable['stable']} of {sum(unstable.values()):,}) | "
-        f"{figures['uncertain']:.2f} |",
+        f"| {name} | {figures.cases:,} | {figures.accuracy:.2f} | {figures.unstable_recall:.2f} | "
+        f"{figures.unstable_cleared:.2f} ({unstable['stable']} of {sum(unstable.values()):,}) | "
+        f"{figures.uncertain:.2f} |",
         flush=True,
     )
 
@@ -125,7 +123,7 @@ def repeats(count=20):
     cleared = []
     for k in range(count):
         held_out = draw_calibration(partial(label, f"repeat {k}"), study.cases_per_point, Risk())
-        cleared.append(evaluate(model.calibrated(held_out), test)["unstable_cleared"])
+        cleared.append(evaluate(model.calibrated(held_out), test).unstable_cleared)
     print(f"Percent of {test.unstable.sum():,} unstable cases called stable:", np.sort(cleared).round(2))
 
 

@@ -13,9 +13,9 @@ import torch
 
 from dsa.data.simulate import LocalPool
 from dsa.data.storage import Folder
-from dsa.learn.metrics import Figures
-from dsa.papers.bench import TARGETS, Bench, paper_recipe
+from dsa.papers import Figures
 from dsa.papers.contrastive import CONTRASTIVE, CROSS_ENTROPY, Reproduction, Size
+from dsa.papers.experiments import TARGETS, Experiments, paper_recipe
 from dsa.workflows.compute import no_progress
 
 ANDES_RUNS = 10
@@ -26,15 +26,15 @@ def speed(work: Reproduction, repeats: range) -> None:
     from benchmarks.plain_andes import cpu_s_per_run
     from benchmarks.speed import with_machines_only
 
-    if work.bench.folder.exists("data/paper-learning/_manifest.json"):
-        raise SystemExit(f"{work.bench.folder} already holds the points that were to be timed")
+    if work.experiments.folder.exists("data/paper-learning/_manifest.json"):
+        raise SystemExit(f"{work.experiments.folder} already holds the points that were to be timed")
     began_s = time.process_time()
     work.simulate(LocalPool(), no_progress, ("paper",))
     ours_s = time.process_time() - began_s
-    tables = [work.bench.table("paper", use) for use in ("learning", "test")]
+    tables = [work.experiments.table("paper", use) for use in ("learning", "test")]
     points, runs = sum(map(len, tables)), sum(table.simulations.sum() for table in tables)
     print(f"{points:,} points, {runs:,} simulations, power flows and files: {ours_s:.0f} CPU s", flush=True)
-    study = paper_recipe("paper", "learning", work.bench.seed).study
+    study = paper_recipe("paper", "learning", work.experiments.seed).study
     ids = np.random.default_rng(0).integers(points * study.cases_per_point, size=ANDES_RUNS)
     theirs = cpu_s_per_run(with_machines_only(study.grids[0]), study.cases(0, ids).cases)
     print(f"1,000 runs of plain ANDES, from {ANDES_RUNS}: {1000 * theirs.stopped_s:.0f} CPU s with its early stop")
@@ -50,9 +50,11 @@ def accuracy(work: Reproduction, repeats: range) -> None:
         "cross-entropy CNN, 40:1": CROSS_ENTROPY | {"imbalance": 40},
         "paper's method, natural mix": CONTRASTIVE,
     }
-    print(f"{(~work.bench.table('paper', 'test').secure).sum()} of {work.size.test_points} test points are insecure")
+    print(
+        f"{(~work.experiments.table('paper', 'test').secure).sum()} of {work.size.test_points} test points are insecure"
+    )
     for name, settings in methods.items():
-        runs = [work.bench.tested(work.fit(repeat=repeat, **settings)) for repeat in repeats]
+        runs = [work.experiments.tested(work.fit(repeat=repeat, **settings)) for repeat in repeats]
         print(name, *(spread(runs, key) for key in SCORES), flush=True)
 
 
@@ -94,5 +96,5 @@ if __name__ == "__main__":
     parser.add_argument("--data-seed", type=int, default=0)
     arguments = parser.parse_args()
     torch.set_num_threads(1)
-    bench = Bench(Folder(arguments.folder), arguments.data_seed)
-    parts[arguments.part](Reproduction(bench, Size()), range(arguments.seeds))
+    experiments = Experiments(Folder(arguments.folder), arguments.data_seed)
+    parts[arguments.part](Reproduction(experiments, Size()), range(arguments.seeds))

@@ -11,14 +11,13 @@ from typing import Annotated
 
 import cyclopts
 import numpy as np
-import torch
 
 from dsa.data.simulate import Recipe
 from dsa.data.storage import Folder
 from dsa.learn.trust.calibration import Risk
 from dsa.workflows.bank import Bank
-from dsa.workflows.compute import Compute
-from dsa.workflows.transfer import RESULT, Transfer, TransferPlan
+from dsa.workflows.target import TransferSettings
+from dsa.workflows.transfer import transfer
 from jobs.options import StudyOptions
 
 COLUMNS = ("accuracy", "missed", "false_alarms", "unstable_recall")
@@ -30,16 +29,13 @@ def main(
     grid: str,
     *,
     seeds: Annotated[tuple[int, ...], cyclopts.Parameter(consume_multiple=True)] = (101, 102, 103, 104, 105),
-    plan: Annotated[TransferPlan, cyclopts.Parameter(name="*")] = TransferPlan(),
+    plan: Annotated[TransferSettings, cyclopts.Parameter(name="*")] = TransferSettings(),
     options: StudyOptions = StudyOptions(),
 ) -> None:
-    torch.set_num_threads(1)
-    sources, study, compute, results = Bank(bank), options.study(grid), Compute(), []
+    sources, study, risk, results = Bank(bank), options.study(grid), Risk(calibration_cases=32), []
     for seed in seeds:
         out = Folder(folder / str(seed))
-        work = Transfer(out, Recipe(study, seed), sources.method, plan, seed, sources, Risk(calibration_cases=32))
-        with work.claimed():
-            results.append(out.read_json(RESULT) if out.exists(RESULT) else work.run(compute))
+        results.append(transfer(Recipe(study, seed), out, bank=sources, settings=plan, risk=risk).model_dump())
         print(f"Seed {seed}: {results[-1]['accuracy']:.2f}% from {results[-1]['source']}", flush=True)
     rows = {}
     for result in results:

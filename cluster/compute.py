@@ -1,7 +1,8 @@
-"""A job's simulation, training and active learning, each placed on Ray."""
+"""A job's simulation, training, tuning and active learning, each placed on Ray."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 from cluster.coordinator import coordinate
 from cluster.pool import SimulationPool
@@ -9,38 +10,35 @@ from cluster.start import ray_session
 from cluster.train import train_on_ray
 from dsa.data.simulate import OnProgress
 from dsa.data.storage import Folder
-from dsa.workflows.active import Campaign
-from dsa.workflows.compute import Compute, Progress
+from dsa.workflows.active import ActiveLearning
+from dsa.workflows.compute import Compute, Progress, Trial
 
 
 class RayCompute(Compute):
-    def __init__(self, progress: Progress, workers: int | None, train_workers: int) -> None:
+    def __init__(self, progress: Progress, address: str | None, workers: int | None, train_workers: int = 1) -> None:
         super().__init__(progress)
         self.pool = SimulationPool(workers)
-        self._workers, self._train_workers = workers, train_workers
+        self._address, self._workers, self._train_workers = address, workers, train_workers
         self._elsewhere_s = 0.0
 
     @property
     def cpu_s(self) -> float:
         return super().cpu_s + self.pool.cpu_s + self._elsewhere_s
 
+    @contextmanager
+    def session(self, folder: Folder) -> Iterator[None]:
+        with ray_session(self._address, self._workers, folder), super().session(folder):
+            yield
+
     def train(self, work: Callable[[], None], folder: Folder) -> None:
         self.pool.release()
         self._elsewhere_s += train_on_ray(work, folder, self._train_workers)
 
-    def coordinate(self, campaign: Campaign, on_progress: OnProgress) -> None:
+    def coordinate(self, learning: ActiveLearning, on_progress: OnProgress) -> None:
         self.pool.release()
-        self._elsewhere_s += coordinate(campaign, self._workers, on_progress)
+        self._elsewhere_s += coordinate(learning, self._workers, on_progress)
 
+    def tune(self, trial: Trial, candidates: Sequence[Mapping[str, Any]], folder: Folder) -> list[dict[str, float]]:
+        from cluster.tune import tune_on_ray  # slow to import
 
-@contextmanager
-def on_ray(
-    folder: Folder, progress: Progress, address: str | None, workers: int | None, train_workers: int = 1
-) -> Iterator[Compute]:
-    """For a job that writes to `folder`."""
-    with ray_session(address, workers, folder):
-        compute = RayCompute(progress, workers, train_workers)
-        try:
-            yield compute
-        finally:
-            compute.pool.release()
+        return tune_on_ray(trial, candidates, folder, self._workers)

@@ -1,9 +1,9 @@
-"""Measuring what limits simulation on this cluster, and projecting that to more cores."""
+"""Measuring what limits simulation on this cluster."""
 
 import os
 import socket
 import time
-from collections.abc import Mapping
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,17 +11,19 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import ray
 
 from cluster.pool import SimulationPool
 from dsa.data.shard import Shard
-from dsa.data.simulate import Recipe, Simulator
+from dsa.data.simulate import Recipe, Simulator, WindowRecipe
 from dsa.data.storage import Folder
 from dsa.data.write import write_dataset
 from dsa.errors import InputError
+from dsa.sim.settings import SimulationSettings
+from dsa.workflows.compute import Progress
 
 GATHERING_S = 900.0  # for an autoscaler to bring up the workers
 DISPATCHED_BATCHES = 2000
-PROJECTED_CORES = (1_000, 10_000)
 
 
 class Repeater(Simulator):
@@ -32,6 +34,35 @@ class Repeater(Simulator):
     def run(self, *arguments: Any) -> Shard:  # type: ignore[override]
         self._shard = self._shard or super().run(*arguments)
         return self._shard
+
+
+def speeds(
+    most: int | None, progress: Progress, folder: Folder, recipes: list[Recipe], seconds: float, andes_cases: int
+) -> dict[str, Any]:
+    """Each recipe's throughput on up to `most` workers, and the limits and costs of the last. It resumes."""
+    most, scratch, own = most or max(1, int(ray.cluster_resources().get("CPU", 0))), folder / "scratch", recipes[-1]
+
+    def once(name: str, measure: Callable[..., Any], *arguments: Any) -> Any:
+        with progress(f"Measuring {name}"):
+            return folder.once(f"measurements/{name.replace(' ', '-')}.json", partial(measure, *arguments))
+
+    by_grid: list[list[dict[str, Any]]] = [[] for _ in recipes]
+    for workers in worker_counts(most):
+        with SimulationPool(workers) as pool:
+            for number, (recipe, rows) in enumerate(zip(recipes, by_grid, strict=True), 1):
+                name = f"throughput of grid {number} with {workers} workers"
+                row = once(name, throughput, pool, workers, recipe, scratch, seconds)
+                alone = (rows[0] if rows else row)["cases_per_s"]
+                rows.append(row | {"efficiency": row["cases_per_s"] / (workers * alone)})
+    limit = once("dispatch and storage", limits, most, own, scratch, seconds)
+    cpu_s: dict[str, dict[str, float]] = {"batch": {}, "andes": {}}
+    with SimulationPool(1) as pool:
+        for engine, times in cpu_s.items():
+            labelled = replace(own, settings=SimulationSettings.model_validate({"engine": engine}))
+            for run, recipe in {"label": labelled, "window": WindowRecipe.of(labelled)}.items():
+                cases = andes_cases if engine == "andes" else recipe.batch_size
+                times[run] = once(f"a {run} on {engine}", case_cpu_s, pool, recipe, cases)
+    return {"throughput": [row for rows in by_grid for row in rows], "limits": limit, "case_cpu_s": cpu_s}
 
 
 def worker_counts(most: int) -> list[int]:
@@ -85,30 +116,6 @@ def case_cpu_s(pool: SimulationPool, recipe: Recipe, cases: int) -> float:
     before_s = pool.cpu_s
     list(pool.run(recipe, np.arange(cases), lambda shard: None))
     return (pool.cpu_s - before_s) / cases
-
-
-def project(measured: Mapping[str, Any], limit: Mapping[str, float]) -> list[dict[str, Any]]:
-    """From a `throughput` at the most workers: the rate that many cores would reach, and what would bind."""
-    rows = []
-    for cores in PROJECTED_CORES:
-        ceilings = {
-            "simulation": cores * measured["cases_per_s"] / measured["workers"],
-            "dispatch": limit["dispatch_cases_per_s"],
-            "storage": limit["storage_bytes_per_s"] / measured["case_bytes"],
-        }
-        bound_by = min(ceilings, key=ceilings.__getitem__)
-        unstored = min(ceilings["simulation"], ceilings["dispatch"])
-        rows.append(
-            {
-                "cores": cores,
-                "cases_per_s": ceilings[bound_by],
-                "efficiency": ceilings[bound_by] / ceilings["simulation"],
-                "bound_by": bound_by,
-                "cases_per_s_given_storage": unstored,
-                "storage_needed_bytes_per_s": unstored * measured["case_bytes"],
-            }
-        )
-    return rows
 
 
 def _warm(pool: SimulationPool, workers: int, recipe: Recipe) -> None:

@@ -1,7 +1,7 @@
 """A hyperparameter sweep on Ray Tune. Each trial is a plain function on one CPU."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -9,11 +9,11 @@ from ray import tune
 from ray.tune.schedulers import ASHAScheduler
 
 from dsa.data.storage import Folder
+from dsa.workflows.compute import Trial
 from dsa.workflows.tune import CHECKS, LOSS
 
 RUN = "_tune"
 REDUCTION = 2  # at each rung, one trial in this many goes on
-Trial = Callable[[Mapping[str, Any]], Iterator[dict[str, float]]]
 
 
 def tune_on_ray(
@@ -55,5 +55,5 @@ def tune_on_ray(
 
 def _run(config: Mapping[str, int], trial: Trial, candidates: Sequence[Mapping[str, Any]]) -> None:
     torch.set_num_threads(1)
-    for check, scores in enumerate(trial(candidates[config["candidate"]]), 1):
-        tune.report({"check": check, LOSS: scores[LOSS], "scores": scores | {"checks": check}})
+    for scores in trial(candidates[config["candidate"]]):
+        tune.report({"check": scores["checks"], LOSS: scores[LOSS], "scores": scores})

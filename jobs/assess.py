@@ -8,14 +8,13 @@ from pathlib import Path
 from cyclopts import Parameter
 
 from dsa.learn.model import Model, load_model
-from dsa.learn.trust.drift import NOTICE
+from dsa.learn.tasks import PRE_FAULT
 from dsa.online.assessor import Report, assess_record, gravest
 from dsa.online.channels import read_channels
 from dsa.online.recordings.records import read_record
-from dsa.online.snapshots import PointJudge
+from dsa.online.snapshots import PointJudge, pre_fault_design
 from jobs.cli import run_script
 from jobs.folders import lasting_folder
-from jobs.learning import meaning
 from jobs.options import GridOptions, Output, basis
 
 
@@ -54,26 +53,26 @@ def assess(
     """
     loaded = load_model(lasting_folder(model))
     facts = loaded.card.coverage.facts
-    if loaded.card.design.kind == "prefault":
+    if loaded.card.task is PRE_FAULT:
         judge = simulating.judge()
         result, lines = _points(loaded, judge(loaded, file))
-        result["criteria"] = loaded.card.design.criteria.model_dump()
+        result["criteria"] = pre_fault_design(loaded).criteria.model_dump()
         facts = judge.facts(loaded)
     else:
         result = assess_record(loaded, read_record(file, read_channels(channels) if channels else None))
         lines = [f"Verdict: {_described(result)}"]
         for each in result["verdicts"]:
             lines.append(f"  Event at {each['time_s']:.3f} s, after {each['after_s']:.2f} s: {_described(each)}")
-    lines += [loaded.card.bound, *meaning(loaded.card.design), *basis(facts)]
+    lines += [loaded.card.bound, *loaded.card.meaning, *basis(facts)]
     return output.result(result | {"bound": loaded.card.bound, **facts}, "\n".join(lines))
 
 
 def _points(model: Model, reports: list[Report]) -> tuple[Report, list[str]]:
-    drifted = model.familiar and model.familiar.sustained([report["novelty"] for report in reports])
-    lines = [f"{report['name']}: {_described(report)}" for report in reports] + [NOTICE] * bool(drifted)
+    notice = model.drift_notice([report["novelty"] for report in reports])
+    lines = [f"{report['name']}: {_described(report)}" for report in reports] + ([notice] if notice else [])
     counts = Counter(report["verdict"] for report in reports)
     lines += ["In all: " + ", ".join(f"{count:,} {verdict}" for verdict, count in counts.items())] * (len(reports) > 1)
-    return gravest(reports) | {"verdicts": reports, "drift_notice": NOTICE if drifted else None}, lines
+    return gravest(reports) | {"verdicts": reports, "drift_notice": notice}, lines
 
 
 def _described(report: Report) -> str:

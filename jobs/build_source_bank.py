@@ -25,9 +25,8 @@ def build_source_bank(
     if added and folder.exists(MANIFEST):
         of_bank, seed = bank_settings(folder)
         method = learning.chosen(of_bank)
-    with learning.compute(job, folder) as compute:
-        bank = build_bank(folder, method, seed, compute, added)
-    sources = {source.name: {"cases": source.cases, "validation": source.validation} for source in bank.sources}
+    bank = build_bank(folder, method, seed, learning.compute(job), added)
+    sources = {source.name: source.summary for source in bank.sources}
     summary = {"out": str(folder), "method": method.name, "sources": sources, "costs": read_costs(folder)}
     lines = [f"{source.name}: {figures_text(source.validation)}" for source in bank.sources]
     return job.result(summary, "\n".join([*lines, f"The source bank is in {folder}"]))

@@ -1,23 +1,23 @@
 """What the commands that train models share."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
-import torch
 from cyclopts import Parameter
 
-from dsa.data.storage import Folder
-from dsa.learn.metrics import Figures
-from dsa.learn.model import Design
+from dsa.learn.core.scores import Score
+from dsa.learn.core.supervised import Training
+from dsa.learn.metrics import Evaluation
 from dsa.learn.postfault.methods import DefaultMethod, Method, PaperMethod
 from dsa.learn.trust.calibration import Risk
 from dsa.pmu.defects import Defects
 from dsa.workflows.compute import Compute
-from jobs.options import Count, Job
+from dsa.workflows.result import MODEL, ModelResult
+from jobs.options import Count, Job, basis
 from jobs.progress import progress_bar
 
+REPORT = "report.html"
+TrainingOptions = Annotated[Training, Parameter(name="*", group="Training")]
 RiskOptions = Annotated[Risk, Parameter(name="*", group="The bound on missed instability")]
 DefectOptions = Annotated[Defects, Parameter(name="*", group="Real PMUs")]
 
@@ -42,40 +42,42 @@ class Learning:
             return of_bank.model_copy(update=given.model_dump(exclude_unset=True))
         return given
 
-    @contextmanager
-    def compute(self, job: Job, folder: Folder) -> Iterator[Compute]:
-        from cluster.compute import on_ray
+    def compute(self, job: Job) -> Compute:
+        """Ray starts only once there is work to do."""
+        from cluster.compute import RayCompute
 
-        torch.set_num_threads(1)  # the networks are small, and the cores belong to Ray's workers
-        with on_ray(folder, progress_bar, job.address, job.workers, self.train_workers) as compute:
-            yield compute
+        return RayCompute(progress_bar, job.address, job.workers, self.train_workers)
 
 
-def meaning(design: Design) -> list[str]:
-    """What a pre-fault model's "stable" stands for."""
-    return [f"Secure means that {design.criteria}."] if design.kind == "prefault" else []
+def model_output(job: Job, result: ModelResult, page: str, lines: list[str]) -> str:
+    """Write the report of a job that made a model, and give what its command prints."""
+    folder, facts = result.folder, result.coverage.facts
+    report = folder / folder.write_unless_edited(REPORT, page.encode())
+    places = {"out": str(folder), "model": str(folder / MODEL), "report": str(report)}
+    lines = [*lines, *basis(facts), f"Model: {folder / MODEL}", f"Report: {report}"]
+    return job.result(result.model_dump(exclude={"swings"}) | places | facts, "\n".join(lines))
 
 
-def verdicts_text(figures: Figures) -> str:
+def verdicts_text(figures: Evaluation) -> str:
     """The calibrated verdicts of a test, and the bound on them."""
-    counts = figures["verdicts"]["unstable"]
+    counts = figures.verdicts["unstable"]
     lines = [
-        f"Verdicts: {figures['uncertain']:.2f}% uncertain; "
+        f"Verdicts: {figures.uncertain:.2f}% uncertain; "
         f"{counts['stable']:,} of {sum(counts.values()):,} unstable cases were called stable.",
-        figures["calibration"]["statement"],
-        figures["drift_notice"],
+        figures.calibration["statement"],
+        figures.drift_notice,
     ]
     return "\n".join(filter(None, lines))
 
 
-def figures_text(figures: Figures) -> str:
+def figures_text(figures: Score) -> str:
     """The headline figures of a test."""
 
     def shown(name: str) -> str:
-        return "n/a" if figures[name] is None else f"{figures[name]:.2f}%"
+        return "n/a" if (share := getattr(figures, name)) is None else f"{share:.2f}%"
 
-    failed = f" and {figures['failed']:,} failed, which count as unstable" if figures.get("failed") else ""
+    failed = f" and {count:,} failed, which count as unstable" if (count := getattr(figures, "failed", 0)) else ""
     return (
-        f"Accuracy {shown('accuracy')} on {figures['cases']:,} cases ({shown('unstable_share')} unstable{failed}): "
+        f"Accuracy {shown('accuracy')} on {figures.cases:,} cases ({shown('unstable_share')} unstable{failed}): "
         f"missed {shown('missed')}, false alarms {shown('false_alarms')}, unstable recall {shown('unstable_recall')}"
     )

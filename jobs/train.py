@@ -1,28 +1,17 @@
 #!/usr/bin/env python3
 """`dsa train`."""
 
-from functools import partial
 from pathlib import Path
-from typing import Annotated
 
-from cyclopts import Parameter
-
-from dsa.data.claim import claim
 from dsa.data.dataset import Dataset
-from dsa.errors import InputError
 from dsa.learn.core.supervised import Training
-from dsa.learn.metrics import alarms, score
-from dsa.learn.model import is_model, load_model
 from dsa.learn.trust.calibration import Risk
 from dsa.pmu.defects import Defects
-from dsa.workflows.train import LEARNING, Material
+from dsa.workflows import train as workflow
 from jobs.cli import run_script
 from jobs.folders import lasting_folder
-from jobs.learning import DefectOptions, Learning, RiskOptions, figures_text, meaning
+from jobs.learning import DefectOptions, Learning, RiskOptions, TrainingOptions, figures_text
 from jobs.options import Count, Job, basis
-
-KIND, FORMAT_VERSION = "trained model", 1
-TrainingOptions = Annotated[Training, Parameter(name="*", group="Training")]
 
 
 def train(
@@ -46,38 +35,13 @@ def train(
     train_workers
         Workers that train the network together. Each uses a GPU if Ray has enough.
     """
-    if risk.calibration_cases:
-        raise InputError("--calibration-cases is for commands that simulate: `train` calibrates on its held-out cases")
-    material = Material(Dataset(lasting_folder(dataset)), job.seed, defects)
-    training = training.settled(material.prefault)
-    material.require_trainable(training, LEARNING)
-    folder = job.folder(f"{Path(dataset).name}-model")
-    settings = material.identity | {"training": training.model_dump(), "risk": risk.model_dump()}
-    inputs = material.dataset.manifest.get("inputs")
-    with claim(folder, KIND, FORMAT_VERSION, settings, finished=partial(is_model, folder), inputs=inputs):
-        if not is_model(folder):
-            with (
-                Learning(train_workers=train_workers).compute(job, folder) as compute,
-                compute.stage(folder, "Training"),
-            ):
-                compute.train(partial(material.make_model, training, risk, folder), folder)
-    model = load_model(folder)
-    held_out = material.held_out(model)
-    figures = score(held_out.unstable, alarms(model.logits(held_out.rows)))
-    covered = model.card.coverage.facts
-    lines = [
-        f"Held out: {figures_text(figures)}",
-        model.card.bound,
-        *meaning(model.card.design),
-        *basis(covered),
-        f"Model: {folder}",
-    ]
-    facts = {
-        "task": "pre-fault" if material.prefault else "post-fault",
-        "trained_on": model.card.provenance["trained_on"],
-    }
-    more = {"out": str(folder), "bound": model.card.bound, **covered}
-    return job.result(figures | facts | more, "\n".join(lines))
+    data, folder = Dataset(lasting_folder(dataset)), job.folder(f"{Path(dataset).name}-model")
+    compute = Learning(train_workers=train_workers).compute(job)
+    result = workflow.train(data, folder, training=training, risk=risk, defects=defects, seed=job.seed, compute=compute)
+    card, facts = result.model.card, result.model.card.coverage.facts
+    lines = [f"Held out: {figures_text(result.held_out)}", card.bound, *card.meaning, *basis(facts), f"Model: {folder}"]
+    made = {"task": card.task.name, "trained_on": card.provenance["trained_on"], "bound": card.bound}
+    return job.result(result.held_out.model_dump() | made | {"out": str(folder)} | facts, "\n".join(lines))
 
 
 if __name__ == "__main__":

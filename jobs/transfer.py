@@ -6,23 +6,20 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from dsa.analysis.points import require_task
 from dsa.data.dataset import Dataset
 from dsa.data.simulate import Recipe
 from dsa.errors import InputError
-from dsa.learn.model import Coverage
 from dsa.learn.trust.calibration import Risk
 from dsa.pmu.defects import Defects
-from dsa.report.transfer import transfer_report
+from dsa.report.models import transfer_report
 from dsa.sim.engine import SimulationSettings
+from dsa.workflows import transfer as workflow
 from dsa.workflows.bank import Bank
-from dsa.workflows.transfer import RESULT, Transfer, TransferPlan, stored_result
+from dsa.workflows.target import TransferSettings
 from jobs.cli import run_script
 from jobs.folders import lasting_folder
-from jobs.learning import DefectOptions, Learning, RiskOptions, figures_text, verdicts_text
-from jobs.options import Job, StudyOptions, basis
-
-REPORT = "report.html"
+from jobs.learning import DefectOptions, Learning, RiskOptions, figures_text, model_output, verdicts_text
+from jobs.options import Job, StudyOptions
 
 
 def transfer(
@@ -32,7 +29,7 @@ def transfer(
     engine: Literal["batch", "andes"] = "batch",
     duration: float | None = None,
     angle_limit: float = 360.0,
-    plan: Annotated[TransferPlan, Parameter(name="*")] = TransferPlan(),
+    settings: Annotated[TransferSettings, Parameter(name="*")] = TransferSettings(),
     risk: RiskOptions = Risk(),
     defects: DefectOptions = Defects(),
     learning: Learning = Learning(),
@@ -59,32 +56,20 @@ def transfer(
     if data and (grid or options != StudyOptions()):
         raise InputError("--data takes the place of a grid and its options: give one or the other")
     sources = Bank(lasting_folder(bank)) if bank else None
-    method = learning.chosen(sources.method if sources else None)
-    if sources and (method.name, method.design(1)) != (sources.method.name, sources.method.design(1)):
-        raise InputError(f"{sources.folder} holds other networks than these options ask for: {sources.method!r}")
-    settings = SimulationSettings(engine=engine, duration_s=duration, angle_limit_deg=angle_limit)
-    labelled = require_task(Dataset(lasting_folder(data)), points=False) if data else None
-    target = Recipe(options.study(*grid), job.seed, settings) if labelled is None else labelled
-    folder = job.folder(f"{Path(data or grid[0]).stem}-transfer")
-    work = Transfer(folder, target, method, plan, job.seed, sources, risk, defects)
-    with work.claimed():
-        if not folder.exists(RESULT):
-            with learning.compute(job, folder) as compute:
-                work.run(compute)
-        result = stored_result(folder)
-        report = folder.write_unless_edited(REPORT, transfer_report(result).encode())
-    facts = Coverage(**result["coverage"]).facts
-    places = {"out": str(folder), "model": str(folder / "model"), "report": str(folder / report)}
-    lines = [
-        figures_text(result),
-        f"Learnt from {result['labels']:,} labels, starting from the source {result['source']}.",
-        verdicts_text(result),
-        *basis(facts),
-        f"Model: {places['model']}",
-        f"Report: {places['report']}",
-    ]
-    del result["swings"]
-    return job.result(result | places | facts, "\n".join(lines))
+    simulation = SimulationSettings(engine=engine, duration_s=duration, angle_limit_deg=angle_limit)
+    result = workflow.transfer(
+        Dataset(lasting_folder(data)) if data else Recipe(options.study(*grid), job.seed, simulation),
+        job.folder(f"{Path(data or grid[0]).stem}-transfer"),
+        bank=sources,
+        method=learning.chosen(sources.method if sources else None),
+        settings=settings,
+        risk=risk,
+        defects=defects,
+        seed=job.seed,
+        compute=learning.compute(job),
+    )
+    learnt = f"Learnt from {result.labels:,} labels, starting from the source {result.source}."
+    return model_output(job, result, transfer_report(result), [figures_text(result), learnt, verdicts_text(result)])
 
 
 if __name__ == "__main__":

@@ -1,1 +1,1 @@
-"""Features, networks, losses, similarity, query strategies and model files."""
+"""Learning: `core` and `trust` serve any task, `postfault` and `prefault` are the two, and `tasks` names them."""

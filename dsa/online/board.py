@@ -13,7 +13,6 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from dsa.data.storage import Folder
 from dsa.errors import InputError
 from dsa.learn.model import CARD, Model, Verdict, is_model, load_model
-from dsa.learn.trust.drift import NOTICE
 from dsa.online.assessor import LEVELS, Report
 
 RECENT = 50  # verdicts that the page lists, and that drift is judged on
@@ -64,9 +63,9 @@ class Board:
         if report["type"] == "verdict":
             self.recent.appendleft(report)
             self._verdicts.labels(report["verdict"]).inc()
-            if report.get("novelty") is not None and self.model.familiar:
+            if report.get("novelty") is not None:
                 self._novelty.append(report["novelty"])
-                self.notice("drift", NOTICE if self.model.familiar.sustained(self._novelty) else "")
+                self.notice("drift", self.model.drift_notice(self._novelty) or "")
 
     def notice(self, topic: str, text: str) -> None:
         """Put a notice in force, or with no text withdraw it."""

@@ -11,6 +11,7 @@ from dsa.errors import InputError
 from dsa.jit import cached_njit
 from dsa.learn.model import Doubt, Model, Verdict
 from dsa.learn.postfault.features import RANKS, describe
+from dsa.learn.tasks import POST_FAULT
 from dsa.online.channels import frozen, implausible
 from dsa.pmu.disturbance import VOLTAGE, Disturbances, find_disturbances
 from dsa.pmu.onset import cut_window, lookback, window_frames
@@ -32,7 +33,7 @@ class Finding:
 
 
 def require_post_fault(model: Model) -> None:
-    if model.card.design.kind == "prefault":
+    if model.card.task is not POST_FAULT:
         raise InputError("this is a pre-fault model: it reads power-flow cases (--snapshots), not PMU measurements")
     if not model.card.coverage.pmu_buses:
         raise InputError("this model is of several grids. `dsa transfer` makes one of yours")

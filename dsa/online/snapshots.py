@@ -12,11 +12,11 @@ from typing import Any, NoReturn
 from dsa.errors import InputError
 from dsa.grids.grid import Grid
 from dsa.learn.model import Model, Verdict
-from dsa.learn.prefault.assess import as_modelled, assess_points
 from dsa.learn.prefault.networks import PrefaultDesign
 from dsa.learn.prefault.tables import read_points
 from dsa.online.assessor import Report
 from dsa.online.board import RECENT, Board
+from dsa.online.points import as_modelled, assess_points
 from dsa.sim.findings import quick_findings
 
 SUFFIXES = (".raw", ".m", ".xlsx", ".json", ".csv", ".tsv", ".txt", ".parquet")
@@ -42,15 +42,10 @@ class PointJudge:
 
     def facts(self, model: Model) -> dict[str, Any]:
         """The model's own, and what is known against the grid that is simulated."""
-        facts = model.card.coverage.facts
-        if self.grid:
-            grid = as_modelled(model, self.grid)
-            for kind, lines in {
-                "approximations": grid.approximations,
-                "warnings": quick_findings(grid, "batch"),
-            }.items():
-                facts[kind] = list(dict.fromkeys([*facts[kind], *lines]))
-        return facts
+        if not self.grid:
+            return model.card.coverage.facts
+        grid = as_modelled(model, self.grid)
+        return model.card.coverage.facts_with(grid.approximations, quick_findings(grid, "batch"))
 
 
 def pre_fault_design(model: Model) -> PrefaultDesign:

@@ -6,14 +6,16 @@ from typing import Any
 from pydantic import Field
 
 from dsa.data.simulate import Pool
+from dsa.data.storage import Folder
 from dsa.grids.sampling.domain import PRESETS
+from dsa.learn.core.retuning import Retuning
 from dsa.learn.core.supervised import Training
-from dsa.learn.metrics import Figures
 from dsa.learn.prefault.features import SUBSETS
-from dsa.papers.bench import TARGETS, Bench, Fit
+from dsa.learn.tasks import PRE_FAULT
+from dsa.papers import Figures
+from dsa.papers.experiments import TARGETS, Experiments, Fit
 from dsa.settings import Settings
-from dsa.workflows.compute import Progress
-from dsa.workflows.retuning import Retuning
+from dsa.workflows.compute import RESULT, Compute, Progress
 
 WITHIN = 1.0  # percentage points of a model that was trained on all the target's points
 RANDOM_BUDGETS = (0.25, 0.5, 0.75, 1, 1.5, 2, 3, 4, 8, 16, 32)  # as multiples of the queries' budget
@@ -48,17 +50,28 @@ QUICK = Size(
 )
 
 
+def reproduce(folder: Folder, quick: bool, seed: int, compute: Compute) -> Figures:
+    def work() -> None:
+        reproduction = Reproduction(Experiments(folder, seed), QUICK if quick else Size())
+        reproduction.simulate(compute.pool, compute.progress)
+        compute.pool.release()
+        folder.write_json(RESULT, reproduction.run(compute.progress))
+
+    compute.run_job(folder, "reproduction", {"paper": "contrastive", "quick": quick, "seed": seed}, work)
+    return folder.read_json(RESULT)
+
+
 class Reproduction:
-    def __init__(self, bench: Bench, size: Size) -> None:
-        self.bench, self.size = bench, size
+    def __init__(self, experiments: Experiments, size: Size) -> None:
+        self.experiments, self.size = experiments, size
 
     def simulate(self, pool: Pool, progress: Progress, domains: tuple[str, ...] = tuple(PRESETS)) -> None:
         for domain in domains:
             for use, points in (("learning", self.size.learning_points), ("test", self.size.test_points)):
-                self.bench.simulate(pool, domain, use, points, progress)
+                self.experiments.simulate(pool, domain, use, points, progress)
 
-    def run(self, announce: Callable[[str], object]) -> Figures:
-        """Whatever the bench has kept is not run again."""
+    def run(self, progress: Progress) -> Figures:
+        """An experiment that was kept is not run again."""
         parts: dict[str, Callable[[], Any]] = {
             "domains": self._domains,
             "subsets": self._subsets,
@@ -70,32 +83,32 @@ class Reproduction:
             "shift": self._shift,
             "active": self._active,
         }
-        result = {"size": self.size.model_dump(), "seed": self.bench.seed}
+        result = {"size": self.size.model_dump(), "seed": self.experiments.seed}
         for name, part in parts.items():
-            announce(name.replace("_", " "))
-            result[name] = part()
+            with progress(f"Working on the {name.replace('_', ' ')}"):
+                result[name] = part()
         return result
 
     def fit(self, domain: str = "paper", *, repeat: int = 0, gan: bool = False, **settings: Any) -> Fit:
         """`repeat` changes the network's seed, and which samples an imbalance keeps."""
-        training = Training(**settings | self.size.schedule).settled(True)
-        return Fit(domain, training, self.bench.seed + repeat, self.size.gan_steps if gan else 0)
+        training = PRE_FAULT.settled(Training(**settings | self.size.schedule))
+        return Fit(domain, training, self.experiments.seed + repeat, self.size.gan_steps if gan else 0)
 
     def active(self, target: str, method: Any, repeat: int = 0) -> Figures:
         """Queried against random labels. The random ones grow until they meet both goals, or run out."""
-        bench, size = self.bench, self.size
+        experiments, size = self.experiments, self.size
         source, retuning = self.fit("source", method=method, repeat=repeat), self.retuning(method)
-        full = bench.tested(self.fit(target, method=method, repeat=repeat))
-        queried, drawn = bench.queried(source, target, retuning), []
+        full = experiments.tested(self.fit(target, method=method, repeat=repeat))
+        queried, drawn = experiments.queried(source, target, retuning), []
         near, level = full["accuracy"] - WITHIN, queried[-1]["accuracy"]
         counts = [count for times in RANDOM_BUDGETS if (count := round(times * size.budget)) < size.learning_points]
         for labels in (*counts, size.learning_points):
-            drawn.append(bench.at_random(source, target, retuning, labels))
+            drawn.append(experiments.at_random(source, target, retuning, labels))
             if labels >= size.budget and _first(drawn, max(near, level)):
                 break
         return {
             "full": full,
-            "before": bench.score(bench.model(source), target),
+            "before": experiments.score(experiments.model(source), target),
             "curves": {"queried": queried, "random": drawn},
             "reached": {"queried": _first(queried, near), "random": _first(drawn, near)},
             "matched": _first(drawn, level),
@@ -105,7 +118,7 @@ class Reproduction:
         return Retuning(method=method, budget=self.size.budget, steps=self.size.steps).settled()
 
     def _domains(self) -> Figures:
-        tables = {domain: self.bench.table(domain, "learning") for domain in PRESETS}
+        tables = {domain: self.experiments.table(domain, "learning") for domain in PRESETS}
         return {
             domain: {
                 "insecure": 100 * float((~table.secure).mean()),
@@ -116,12 +129,12 @@ class Reproduction:
         }
 
     def _subsets(self) -> Figures:
-        return {subset: self.bench.tested(self.fit(**CROSS_ENTROPY, features=subset)) for subset in SUBSETS}
+        return {subset: self.experiments.tested(self.fit(**CROSS_ENTROPY, features=subset)) for subset in SUBSETS}
 
     def _models(self) -> Figures:
         fits = {name.upper(): self.fit(**CROSS_ENTROPY, network=name) for name in ("mlp", "lstm", "cnn")}
-        figures = {name: self.bench.tested(fit) for name, fit in fits.items()}
-        return figures | {"RF": self.bench.forest(fits["CNN"]), "Default": self.bench.tested(self.fit())}
+        figures = {name: self.experiments.tested(fit) for name, fit in fits.items()}
+        return figures | {"RF": self.experiments.forest(fits["CNN"]), "Default": self.experiments.tested(self.fit())}
 
     def _losses(self, ratio: int) -> dict[str, Fit]:
         return {
@@ -130,11 +143,11 @@ class Reproduction:
         }
 
     def _loss_curves(self) -> Figures:
-        return {name: self.bench.loss_curves(fit) for name, fit in self._losses(10).items()}
+        return {name: self.experiments.loss_curves(fit) for name, fit in self._losses(10).items()}
 
     def _weights(self) -> Figures:
         fits = {str(w): self.fit(**CONTRASTIVE, imbalance=10, contrastive_weight=w) for w in self.size.weights}
-        return {weight: self.bench.tested(fit) for weight, fit in fits.items()}
+        return {weight: self.experiments.tested(fit) for weight, fit in fits.items()}
 
     def _ratios(self) -> Figures:
         def fits(ratio: int) -> dict[str, Fit]:
@@ -144,22 +157,21 @@ class Reproduction:
                 "Default": self.fit(imbalance=ratio),
             }
 
-        return {str(r): {name: self.bench.tested(fit) for name, fit in fits(r).items()} for r in self.size.ratios}
+        return {str(r): {name: self.experiments.tested(fit) for name, fit in fits(r).items()} for r in self.size.ratios}
 
     def _embeddings(self) -> Figures:
         return {
-            f"{name}, {ratio}:1": self.bench.embedding(fit, self.size.embedded_points)
+            f"{name}, {ratio}:1": self.experiments.embedding(fit, self.size.embedded_points)
             for ratio in (5, 10)
             for name, fit in self._losses(ratio).items()
         }
 
     def _shift(self) -> Figures:
-        bench, methods = self.bench, {"Cross-entropy": CROSS_ENTROPY, "Contrastive": CONTRASTIVE, "Default": {}}
-        models = {name: bench.model(self.fit("source", **settings)) for name, settings in methods.items()}
+        score = self.experiments.score
+        methods = {"Cross-entropy": CROSS_ENTROPY, "Contrastive": CONTRASTIVE, "Default": {}}
+        models = {name: self.experiments.model(self.fit("source", **settings)) for name, settings in methods.items()}
         return {
-            domain: {
-                name: {use: bench.score(m, domain, use) for use in ("learning", "test")} for name, m in models.items()
-            }
+            domain: {name: {use: score(m, domain, use) for use in ("learning", "test")} for name, m in models.items()}
             for domain in ("source", *TARGETS)
         }
 

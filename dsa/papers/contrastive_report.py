@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from matplotlib.axes import Axes
 
-from dsa.learn.metrics import Figures
+from dsa.papers import Figures
 from dsa.report.page import render
 from dsa.report.plots import BLUE, GREY, RED, bars, lines, plot
 

@@ -12,14 +12,15 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 from torch import Tensor, nn
-from xgboost import XGBClassifier
 
 from dsa.arrays import Flags, Floats
+from dsa.errors import InputError
 from dsa.learn.core.examples import Examples
 from dsa.learn.core.losses import StabilityLoss
 from dsa.learn.core.networks import Judgement, judge
+from dsa.learn.core.scores import alarms, score
 from dsa.learn.core.training import Schedule, fresh_network, train
-from dsa.learn.metrics import Figures, alarms, score
+from dsa.papers import Figures
 from dsa.pmu.disturbance import ANGLE, FREQUENCY
 
 TUNING_FOLDS = 6  # one operating point in six chooses among the settings
@@ -65,6 +66,14 @@ class _Deep:
         return alarms(judge(self._network, series).logit)
 
 
+def boosted_trees() -> Callable[..., Any]:
+    try:
+        from xgboost import XGBClassifier
+    except ImportError:
+        raise InputError('the transfer paper\'s rivals need xgboost: install it with pip install ".[papers]"') from None
+    return XGBClassifier
+
+
 def rivals(learning: Examples, test: Examples, epochs: int, seed: int) -> Iterator[tuple[str, Callable[[], Figures]]]:
     """Each rival's name, and a function that tunes and tests it. The examples hold `PaperDesign.inputs`."""
     sets = (*learning.trainable().split(TUNING_FOLDS, seed), test)
@@ -81,10 +90,10 @@ def rivals(learning: Examples, test: Examples, epochs: int, seed: int) -> Iterat
             rival = make(random_state=seed, **settings).fit(inputs[0], sets[0].unstable)
             trials.append(((rival.predict(inputs[1]) == sets[1].unstable).mean(), settings, rival))
         _, settings, best = max(trials, key=lambda trial: trial[0])
-        return score(test.unstable, best.predict(inputs[2]).astype(bool)) | {"settings": settings}
+        return score(test.unstable, best.predict(inputs[2]).astype(bool)).model_dump() | {"settings": settings}
 
     tree = partial(DecisionTreeClassifier, criterion="entropy", max_features=0.1)
-    boosted = partial(XGBClassifier, n_estimators=10 * epochs, colsample_bytree=0.1, max_bin=64, n_jobs=1)
+    boosted = partial(boosted_trees(), n_estimators=10 * epochs, colsample_bytree=0.1, max_bin=64, n_jobs=1)
     perceptron = partial(MLPClassifier, (128, 64), max_iter=200)
     yield "DT", partial(tuned, tree, frames, min_samples_leaf=[1, 5, 20])
     yield "SVM", partial(tuned, SVC, components, C=[10, 100, 1000], gamma=[0.001, 0.003, 0.01])

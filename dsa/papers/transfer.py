@@ -10,20 +10,25 @@ import torch
 from scipy.stats import spearmanr
 from sklearn.manifold import TSNE
 
+from dsa.data.provenance import study_inputs
 from dsa.data.simulate import Recipe
 from dsa.data.storage import Folder
+from dsa.grids.load import load_grid
 from dsa.grids.study import Study, stream_seed
-from dsa.learn.core.examples import Examples, gather, joined, stored_examples
-from dsa.learn.core.networks import Network, judge
-from dsa.learn.metrics import Figures, alarms, score
-from dsa.learn.model import Card, Coverage, Model, is_model, load_model
+from dsa.learn.card import Card
+from dsa.learn.core.coverage import Coverage
+from dsa.learn.core.examples import Examples, ExampleStore, joined, stored_examples
+from dsa.learn.core.networks import NeuralNetwork, judge
+from dsa.learn.core.scores import score_on
+from dsa.learn.model import Model, is_model, load_model
 from dsa.learn.postfault.methods import PaperMethod
 from dsa.learn.postfault.paper_networks import reconstruction_error
 from dsa.learn.postfault.similarity import dissimilarity
-from dsa.papers.rivals import rivals
+from dsa.papers import Figures
+from dsa.papers.rivals import boosted_trees, rivals
 from dsa.settings import Settings
 from dsa.workflows.bank import PAPER_CASES, Bank, Source, build_bank, method_profiles
-from dsa.workflows.compute import Compute, read_costs
+from dsa.workflows.compute import RESULT, Compute, read_costs
 
 PAPERS_SOURCE = "ieee39"  # the one that its Tables 2 and 3 and Figures 7 and 9 use
 SAMPLE = 300  # cases of a set that are reconstructed, or embedded by t-SNE
@@ -41,6 +46,21 @@ class Sizes(Settings):
 
 QUICK_SIZES = Sizes(labels=60, large=320, test=256, rival_epochs=2)
 QUICK_METHOD = PaperMethod(bank_scale=0.2, stride=6, narrowing=8, autoencoder_epochs=3, epochs=3, fine_tune_epochs=10)
+
+
+def reproduce(
+    folder: Folder, grid: str | None, method: PaperMethod, quick: bool, seed: int, compute: Compute
+) -> Figures:
+    """`quick` runs at a small size, but for the settings that `method` was given."""
+    study = Study([load_grid(grid or ("ieee118" if quick else "activsg2000"))])
+    given = method.model_dump(exclude_unset=True)
+    method, sizes = (QUICK_METHOD.model_copy(update=given), QUICK_SIZES) if quick else (method, Sizes())
+    if not folder.exists(RESULT):
+        boosted_trees()  # refuses now what the last experiment would lack
+    work = partial(folder.once, RESULT, partial(Reproduction(folder, study, method, sizes, seed).run, compute))
+    settings = {"paper": "transfer", "quick": quick, "seed": seed, "study": study.digest, **given}
+    compute.run_job(folder, "reproduction", settings, work, inputs=study_inputs(study))
+    return folder.read_json(RESULT)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,21 +84,19 @@ class Reproduction:
             "labels": rng.choice(sizes.large, sizes.labels, replace=False),
             "large": np.arange(sizes.large),
         }
-        inputs = self.method.design(len(self.study.measured_numbers)).inputs
         for name, wanted in ids.items():
-            recipe = Recipe(self.study, stream_seed(self.seed, name))
-            with compute.stage(self.folder, f"Simulating: {name}", len(wanted)) as on_progress:
-                cases = partial(gather, recipe=recipe, inputs=inputs, on_progress=on_progress)
-                cases(compute.pool, wanted, folder=self.folder / name).require_both_classes(f"the {name} cases")
+            store = ExampleStore(
+                self.folder / name, Recipe(self.study, stream_seed(self.seed, name)), self._card.reader
+            )
+            compute.gather(self.folder, f"Simulating: {name}", store, wanted).require_both_classes(f"the {name} cases")
         bank = build_bank(self.folder / "bank", self.method, self.seed, compute)
         with compute.stage(self.folder, "Experiments"):
             compute.train(partial(self._experiments, bank), self.folder)
         return self._summary(bank)
 
     def _once(self, name: str, experiment: Callable[[], Figures]) -> None:
-        if not self._steps.exists(f"{name}.json"):
-            began_s = time.process_time()
-            self._steps.write_json(f"{name}.json", experiment() | {"cpu_s": time.process_time() - began_s})
+        began_s = time.process_time()
+        self._steps.once(f"{name}.json", lambda: experiment() | {"cpu_s": time.process_time() - began_s})
 
     @property
     def _steps(self) -> Folder:
@@ -86,17 +104,21 @@ class Reproduction:
 
     @cached_property
     def _sets(self) -> dict[str, Examples]:
-        sets = {name: stored_examples(self.folder / name) for name in ("labels", "large", "test")}
-        return {name: cases[np.unique(cases.case_ids, return_index=True)[1]] for name, cases in sets.items()}
+        return {name: stored_examples(self.folder / name) for name in ("labels", "large", "test")}
+
+    @cached_property
+    def _card(self) -> Card:
+        coverage = Coverage.of_recipe(Recipe(self.study, self.seed))
+        return Card(design=self.method.design(len(coverage.pmu_buses)), coverage=coverage, provenance=self.settings)
 
     def _experiments(self, bank: Bank) -> None:
         for name in ("labels", "large"):
             self._once(f"autoencoder {name}", partial(self._autoencoder, name))
-            blank = load_model(self.folder / f"autoencoder-{name}").network
-            learning, test = (self._sets[part].encoded(blank.encode) for part in (name, "test"))
-            self._once(f"scratch {name}", partial(self._scratch, blank, learning, test))
+            initial = load_model(self.folder / f"autoencoder-{name}").network
+            learning, test = (self._sets[part].encoded(initial.encode) for part in (name, "test"))
+            self._once(f"scratch {name}", partial(self._scratch, initial, learning, test))
             for source in bank.sources if name == "labels" else ():
-                self._once(f"from {source.name}", partial(self._transferred, blank, source, learning, test))
+                self._once(f"from {source.name}", partial(self._transferred, initial, source, learning, test))
         for source in bank.sources:
             self._once(f"rmse {source.name}", partial(_reconstruction, source.model().network, *bank.cases(source)))
         self._once("tsne source", partial(_embedded, *bank.cases(bank.source(PAPERS_SOURCE)), self.seed))
@@ -107,33 +129,30 @@ class Reproduction:
     def _autoencoder(self, name: str) -> Figures:
         folder, pmus = self.folder / f"autoencoder-{name}", len(self.study.measured_numbers)
         if not is_model(folder):
-            coverage = Coverage.of_recipe(Recipe(self.study, self.seed))
-            card = Card(design=self.method.design(pmus), coverage=coverage, provenance=self.settings)
-            Model(card, self.method.blank(pmus, self._sets[name], self.seed)).save(folder)
+            Model(self._card, self.method.initial_network(pmus, self._sets[name], self.seed)).save(folder)
         return _reconstruction(load_model(folder).network, self._sets[name], self._sets["test"])
 
-    def _scratch(self, blank: Network, learning: Examples, test: Examples) -> Figures:
-        return self._tested(self.method.from_scratch(blank, learning, self.seed), test)
+    def _scratch(self, initial: NeuralNetwork, learning: Examples, test: Examples) -> Figures:
+        return self._tested(self.method.from_scratch(initial, learning, self.seed), test)
 
-    def _transferred(self, blank: Network, source: Source, learning: Examples, test: Examples) -> Figures:
-        network, losses = self.method.fine_tuning(blank, source.model().network, learning, self.seed)
+    def _transferred(self, initial: NeuralNetwork, source: Source, learning: Examples, test: Examples) -> Figures:
+        network, losses = self.method.fine_tuning(initial, source.model().network, learning, self.seed)
         learning = learning.trainable()
         profiles = method_profiles(self.method, learning)
         return self._tested(network, test) | {"losses": losses, "distance": dissimilarity(source.profiles, profiles)}
 
-    def _tested(self, network: Network, test: Examples) -> Figures:
+    def _tested(self, network: NeuralNetwork, test: Examples) -> Figures:
         windows, began_s = self._sets["test"][:TIMED].features, time.process_time()
         for window in windows:
             judge(network, network.encode(window[None]))
         online_s = (time.process_time() - began_s) / len(windows)
-        return score(test.unstable, alarms(network.logits(test.rows))) | {"online_s": online_s}
+        return score_on(network, test).model_dump() | {"online_s": online_s}
 
     def _summary(self, bank: Bank) -> Figures:
         steps = {name.removesuffix(".json"): self._steps.read_json(name) for name in self._steps.names()}
         costs, bank_costs = read_costs(self.folder), read_costs(bank.folder)
         sources: dict[str, Figures] = {
-            name: {"cases": bank.source(name).cases, "validation": bank.source(name).validation}
-            | {"rmse": steps[f"rmse {name}"], "transferred": steps[f"from {name}"]}
+            name: bank.source(name).summary | {"rmse": steps[f"rmse {name}"], "transferred": steps[f"from {name}"]}
             for name in PAPER_CASES
         }
         transferred = [source["transferred"] for source in sources.values()]
@@ -142,7 +161,7 @@ class Reproduction:
         return self.settings | {
             "grid": self.study.grids[0].name,
             "mix_digest": self.study.mix.digest,
-            **Recipe(self.study, self.seed).facts,
+            **self._card.coverage.facts,
             "sources": sources,
             "target_rmse": steps["autoencoder labels"],
             "from_scratch": {"labels": steps["scratch labels"], "large": direct},
@@ -172,7 +191,7 @@ def _sample(examples: Examples) -> Examples:
     return examples[:: -(-len(examples) // SAMPLE)].trainable()
 
 
-def _reconstruction(network: Network, learning: Examples, unseen: Examples) -> Figures:
+def _reconstruction(network: NeuralNetwork, learning: Examples, unseen: Examples) -> Figures:
     autoencoder = network.get_submodule("autoencoder")
     with torch.inference_mode():
         return {

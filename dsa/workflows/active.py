@@ -18,13 +18,13 @@ ASKED = "asked.json"
 
 
 @dataclass(frozen=True, eq=False)
-class Campaign:
+class ActiveLearning:
     """Picklable, so that a coordinator actor can run it."""
 
     folder: Folder  # gets a folder per round, with the ids asked for so far and the model fitted to them
     candidates: Examples  # only their ids and features are read
     first: Ints  # the ids of round 0
-    label: Callable[[Pool, Ints], Examples]  # must keep what it simulates, as `examples.gather` does
+    label: Callable[[Pool, Ints], Examples]  # must keep what it simulates, as `ExampleStore.gather` does
     fit: Callable[[Examples], Model]  # to all the labels so far
     budget: int
     batch: int
@@ -34,16 +34,19 @@ class Campaign:
 
     def run(self, pool: Pool) -> None:
         """Go on from the last stored step until the budget or the candidates are spent."""
+        for _ in self.steps(pool):
+            pass
+
+    def steps(self, pool: Pool) -> Iterator[tuple[Ints, Model]]:
+        """`run`, a round at a time: the ids labelled so far, and the model fitted to them."""
         asked = self.first
         for number in count():
             folder = self._round(number)
-            if folder.exists(ASKED):
-                asked = np.array(folder.read_json(ASKED))
-            else:
-                folder.write_json(ASKED, asked.tolist())
+            asked = np.array(folder.once(ASKED, asked.tolist))
             if not is_model(folder):
                 self.fit(self.label(pool, asked)).save(folder)
-            more = self._query(load_model(folder), asked)
+            yield asked, (model := load_model(folder))
+            more = self._query(model, asked)
             if not len(more):
                 return
             asked = np.r_[asked, more]

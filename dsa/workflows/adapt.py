@@ -3,48 +3,43 @@
 The job's folder gets `model/`, `result.json` and `costs.json`. The rest is there so that the job can resume.
 """
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
+from typing import Any, Literal
 
 import numpy as np
-import pandas as pd
 from pydantic import Field
 
-from dsa.analysis.criteria import Criteria
-from dsa.analysis.points import SecurityRecipe
 from dsa.arrays import Ints
-from dsa.data.claim import claim
 from dsa.data.dataset import Dataset
 from dsa.data.provenance import study_inputs
-from dsa.data.simulate import Recipe, WindowRecipe
-from dsa.data.storage import Folder
-from dsa.grids.sampling.domain import mix_of
-from dsa.grids.study import stream_seed
-from dsa.learn.core.examples import Examples, gather, read_examples, stored_examples
-from dsa.learn.metrics import Figures, alarms, evaluate, score
-from dsa.learn.model import Card, Coverage, Model, load_model
-from dsa.learn.prefault.networks import conditions
+from dsa.data.simulate import Pool, Recipe
+from dsa.data.storage import MANIFEST, Folder
+from dsa.grids.mix import Mix
+from dsa.grids.sampling.domain import Domain, mix_of
+from dsa.grids.study import Study, stream_seed
+from dsa.learn.card import Card
+from dsa.learn.core.coverage import Coverage
+from dsa.learn.core.examples import Examples, ExampleStore, read_examples, stored_examples
+from dsa.learn.core.losses import StabilityLoss
+from dsa.learn.core.retuning import Retuning, similar
+from dsa.learn.core.scores import alarms, score_on
+from dsa.learn.core.task import criteria_in
+from dsa.learn.metrics import Evaluation, evaluate
+from dsa.learn.model import Model, load_model
+from dsa.learn.tasks import PRE_FAULT, require_task
 from dsa.learn.trust.calibration import Risk
 from dsa.settings import Settings
-from dsa.workflows.active import Campaign
+from dsa.workflows.active import ActiveLearning
 from dsa.workflows.compute import Compute, read_costs
-from dsa.workflows.retuning import Retuner, Retuning
+from dsa.workflows.result import MODEL, CurvePoint, ModelResult
 
-KIND, FORMAT_VERSION = "adaptation", 1
-RESULT = "result.json"
-QUERY_BATCH = 2  # points sent to one actor, so that a round of queries keeps several busy
-STAGES = {
-    "test": "Simulating the test cases",
-    "validation": "Simulating the validation cases",
-    "labels": "Labelling and fine-tuning",
-    "disputes": "Simulating cases that the two models dispute",
-    "calibration": "Simulating the calibration cases",
-}
+KIND = "adaptation"
 
 
-class AdaptPlan(Settings):
+class AdaptSettings(Settings):
     candidates: int = Field(default=5000, ge=1, le=1_000_000)
     """Unlabelled power flows, or half-second runs, to choose the labels from. At least the budget is used."""
     test_cases: int = Field(default=1000, ge=1, le=1_000_000)
@@ -57,178 +52,205 @@ class AdaptPlan(Settings):
     """Candidates that the old and the tuned network disagree on. If the old one wins these, its weights are kept."""
 
 
-@dataclass(frozen=True, eq=False)
-class Adaptation:
-    """One job. `recipe` holds the new conditions and the job's seed, and `source` is the old model's dataset."""
+class AdaptResult(ModelResult):
+    old: Evaluation  # the old model, on the same test
+    label_simulations: int
+    instances: int  # borrowed from the old dataset
+    old_labels_hold: bool | None  # None without that dataset
+    stopped_at: Literal["budget", "target score"]
+    prefault: bool
+    disputes: dict[str, int]  # how many the old and the new network won
+    kept_old_weights: bool
 
+
+def adapt(
+    old: Model,
+    study: Study,
+    folder: Folder,
+    *,
+    domain: Domain | None = None,
+    source: Dataset | None = None,
+    engine: Literal["batch", "andes"] = "batch",
+    retuning: Retuning = Retuning(),
+    settings: AdaptSettings = AdaptSettings(),
+    risk: Risk = Risk(),
+    seed: int = 0,
+    compute: Compute | None = None,
+) -> AdaptResult:
+    """Make a model of the study's grid in `domain`. Whatever is not given is as the old model had it.
+
+    `source` is the dataset that it was trained on, to borrow similar samples from. By default, where it was then.
+    """
+    card, covered, compute = old.card, old.card.coverage, compute or Compute()
+    study = replace(study, grids=[covered.with_loads(grid) for grid in study.grids])
+    mix = domain or (mix_of(covered.mix) if covered.mix else Mix())
+    study = study.within(mix) if isinstance(mix, Domain) else replace(study, mix=mix)
+    recipe = card.task.recipe(card.design, covered, Recipe(study, seed, covered.settings(engine)))
+    source = _trained_on(card) if source is None else source
+    if source is not None:
+        require_task(source, card.task)
+    job = _Adaptation(folder, old, recipe, source, retuning.settled(), settings, risk, compute)
+    depends_on = {
+        "model": old.digest,
+        "target": job.target,
+        "source": source and source.manifest["settings"],
+        "seed": seed,
+        "retuning": job.retuning.model_dump(),
+        "plan": settings.model_dump(),
+        "risk": risk.model_dump(),
+    }
+    compute.run_job(folder, KIND, depends_on, job.run, inputs=study_inputs(recipe.study), **recipe.facts)
+    return AdaptResult.load(folder)
+
+
+def active_retuning(
+    folder: Folder,
+    start: Model,
+    source: Examples | None,
+    candidates: Examples,
+    label: Callable[[Pool, Ints], Examples],
+    settings: Retuning,
+    seed: int,
+) -> ActiveLearning:
+    """Rounds of queries and fine-tuning. `start` is the old network with the new card. No examples are encoded."""
+    card, unlabelled = start.card, candidates.features
+    retuner = card.task.retuner(start.network, unlabelled, settings, _loss_of(card), seed)
+    borrowed = source and similar(source, unlabelled, settings.instance_share, settings.method == "default")
+
+    def fit(labelled: Examples) -> Model:
+        design, network = retuner.retuned(card.design, labelled, borrowed)
+        provenance = card.provenance | {"labels": len(labelled), "instances": len(borrowed or ())}
+        return Model(card.model_copy(update={"design": design, "provenance": provenance}), network)
+
+    encoded = candidates.encoded(start.network.encode)
+    first = encoded.case_ids[retuner.first_queries(encoded.features)]
+    return ActiveLearning(folder, encoded, first, label, fit, settings.budget, settings.batch, settings.strategy, seed)
+
+
+@dataclass(frozen=True, eq=False)
+class _Adaptation:
     folder: Folder
     old: Model
-    recipe: Recipe
+    recipe: Recipe  # of the new conditions, with the job's seed
     source: Dataset | None
     retuning: Retuning
-    plan: AdaptPlan
+    settings: AdaptSettings
     risk: Risk
-
-    @contextmanager
-    def claimed(self) -> Iterator[None]:
-        """Hold the folder while the job runs and its report is written."""
-        chosen = {name: getattr(self, name).model_dump() for name in ("retuning", "plan", "risk")}
-        source = self.source and self.source.manifest["settings"]
-        settings = {"model": self.old.digest, "target": self._target, "source": source, "seed": self.recipe.seed}
-        finished, inputs = partial(self.folder.exists, RESULT), study_inputs(self.recipe.study)
-        with claim(
-            self.folder, KIND, FORMAT_VERSION, settings | chosen, finished=finished, inputs=inputs, **self.recipe.facts
-        ):
-            yield
-
-    def run(self, compute: Compute) -> Figures:
-        """Do what is left to do, and return the content of `result.json`."""
-        plan, retuning, seed = self.plan, self.retuning, self.recipe.seed
-        card, candidates = self._candidates(compute)
-        test = self._drawn(compute, "test", plan.test_cases)
-        source = None
-        if self.source and self._labels_still_hold:
-            source = read_examples(self.source, self._inputs, self.old.card.defects)
-        retuner = Retuner(self.old, card, source, candidates.features, retuning, seed)
-        enough = None
-        if plan.target_score is not None:
-            validation = self._drawn(compute, "validation", plan.validation_cases)
-            validation.require_both_classes("the validation cases")
-            enough = partial(_reaches, plan.target_score, validation.encoded(self.old.network.encode))
-        label = self._gatherer("labels", self._queries)
-        campaign = campaign_for(self.folder / "rounds", retuner, candidates, label)
-        campaign = replace(campaign, enough=enough)
-        with compute.stage(self.folder, STAGES["labels"]) as on_progress:
-            compute.coordinate(campaign, on_progress)
-        rounds = [(asked, load_model(folder)) for asked, folder in campaign.rounds()]
-        asked, model = rounds[-1]
-        disputes = self._disputes(compute, model, campaign.candidates[~np.isin(candidates.case_ids, asked)])
-        if kept_old := disputes["old"] > disputes["new"]:
-            model = Model(model.card.model_copy(update={"design": card.design}), self.old.network)
-        label = partial(self._gatherer("calibration", self._stream("calibration")), compute.pool)
-        held_out = compute.calibration_cases(self.folder, label, self._ids_per_point, self.risk)
-        model = model.calibrated(held_out.encoded(self.old.network.encode), self.risk)
-        model.save(self.folder / "model")
-        result = self._compare(model, rounds, test) | {"disputes": disputes, "kept_old_weights": kept_old}
-        self.folder.write_json(RESULT, result)
-        return result
+    compute: Compute
 
     @property
-    def _target(self) -> Figures:
+    def target(self) -> dict[str, Any]:
         recipe = self.recipe
         return {"study": recipe.study.digest, "simulation": recipe.settings.model_dump()} | recipe.extra_settings
 
-    @property
-    def _inputs(self) -> Callable[..., np.ndarray]:
-        return self.old.card.design.inputs
+    def run(self) -> None:
+        old, folder, compute = self.old, self.folder, self.compute
+        card, candidates = self._candidates()
+        test = self._drawn("test", self.settings.test_cases)
+        labels_hold = self._labels_hold(self.source) if self.source else None
+        source = read_examples(self.source, old.card.reader) if self.source and labels_hold else None
+        start, label = Model(card, old.network), self._queries("labels").gather
+        learning = active_retuning(folder / "rounds", start, source, candidates, label, self.retuning, self.recipe.seed)
+        learning = replace(learning, enough=self._stopping_rule())
+        with compute.stage(folder, "Labelling and fine-tuning") as stage:
+            compute.coordinate(learning, stage.on_progress)
+            stage.simulations = stored_examples(folder / "labels").simulations
+        rounds = [(asked, load_model(kept)) for asked, kept in learning.rounds()]
+        asked, model = rounds[-1]
+        disputes = self._disputes(model, learning.candidates[~np.isin(candidates.case_ids, asked)])
+        if kept_old := disputes["old"] > disputes["new"]:
+            model = Model(model.card.model_copy(update={"design": card.design}), old.network)
+        ids_per_point = card.task.ids_per_point(self.recipe)
+        held_out = compute.calibration_cases(folder, self._store("calibration"), ids_per_point, self.risk)
+        model = model.calibrated(held_out.encoded(old.network.encode), self.risk)
+        model.save(folder / MODEL)
 
-    @property
-    def _ids_per_point(self) -> int:
-        return 1 if isinstance(self.recipe, SecurityRecipe) else self.recipe.study.cases_per_point
+        # Only here, with every choice made, does a model meet the test cases.
+        encoded = test.encoded(model.network.encode)
+        AdaptResult(
+            **dict(evaluate(model, encoded)),
+            folder=folder,
+            old=evaluate(old, test.encoded(old.network.encode)),
+            labels=len(asked),
+            label_simulations=stage.simulations,
+            instances=model.card.provenance["instances"],
+            old_labels_hold=labels_hold,
+            stopped_at="budget" if len(asked) >= self.retuning.budget else "target score",
+            curve=[CurvePoint.of(len(ids), fitted, encoded) for ids, fitted in rounds],
+            coverage=card.coverage,
+            prefault=card.task is PRE_FAULT,
+            costs=read_costs(folder),
+            disputes=disputes,
+            kept_old_weights=kept_old,
+        ).save()
 
-    @property
-    def _labels_still_hold(self) -> bool:
+    def _labels_hold(self, source: Dataset) -> bool:
         """Only if the mix alone differs: not the equipment, its dynamics, the contingencies or the rules."""
-        assert self.source
-        manifest, settings = self.source.manifest, self.recipe.settings
-        then = manifest["settings"]
+        mix, then, now = source.manifest["mix"], source.manifest["settings"], self.recipe
         return (
-            manifest["mix"] is not None
-            and then["study"] == replace(self.recipe.study, mix=mix_of(manifest["mix"])).digest
-            and _criteria(then) == _criteria(self.recipe.extra_settings)
-            and all(then["simulation"][name] == getattr(settings, name) for name in ("angle_limit_deg", "duration_s"))
+            mix is not None
+            and then["study"] == replace(now.study, mix=mix_of(mix)).digest
+            and criteria_in(then) == criteria_in(now.extra_settings)
+            and all(then["simulation"][key] == getattr(now.settings, key) for key in ("angle_limit_deg", "duration_s"))
         )
 
-    def _stream(self, name: str) -> Recipe:
+    def _store(self, name: str, stream: str | None = None) -> ExampleStore:
         # The old model's digest keeps these points apart from any that it was trained or adapted on.
-        return replace(self.recipe, seed=stream_seed(self.recipe.seed, f"{self.old.digest}/{name}"))
+        seed = stream_seed(self.recipe.seed, f"{self.old.digest}/{stream or name}")
+        return ExampleStore(self.folder / name, replace(self.recipe, seed=seed), self.old.card.reader)
 
-    def _gatherer(self, name: str, recipe: Recipe) -> Callable[..., Examples]:
-        defects = self.old.card.defects
-        return partial(gather, recipe=recipe, inputs=self._inputs, defects=defects, folder=self.folder / name)
+    def _queries(self, name: str) -> ExampleStore:
+        """For labels of the candidates."""
+        store = self._store(name, "learning")
+        return replace(store, recipe=self.old.card.task.queries(store.recipe))
 
-    @property
-    def _queries(self) -> Recipe:
-        recipe = self._stream("learning")
-        return replace(recipe, most_points=QUERY_BATCH) if isinstance(recipe, SecurityRecipe) else recipe
+    def _drawn(self, name: str, count: int) -> Examples:
+        return self.compute.gather(self.folder, f"Simulating the {name} cases", self._store(name), np.arange(count))
 
-    def _drawn(self, compute: Compute, name: str, count: int) -> Examples:
-        with compute.stage(self.folder, STAGES[name]) as on_progress:
-            return self._gatherer(name, self._stream(name))(compute.pool, np.arange(count), on_progress=on_progress)
-
-    def _candidates(self, compute: Compute) -> tuple[Card, Examples]:
+    def _candidates(self) -> tuple[Card, Examples]:
         """The card of a model for the new conditions, and unlabelled samples of them."""
-        ids, recipe = np.arange(max(self.plan.candidates, self.retuning.budget)), self._stream("learning")
-        design, made = self.old.card.design, self.old.card.provenance
-        if isinstance(recipe, SecurityRecipe):
-            with compute.stage(self.folder, "Solving unlabelled power flows"):
-                table = recipe.features(ids)
-            design = design.model_copy(update=conditions(table, recipe.extra_settings))
-            features = self._inputs(table)
-        else:
-            short = WindowRecipe.of(recipe)
-            with compute.stage(self.folder, "Simulating unlabelled windows", len(ids)) as on_progress:
-                windows = self._gatherer("candidates", short)(compute.pool, ids, on_progress=on_progress)
-            features = windows.features
-        provenance: Figures = {name: made[name] for name in ("training", "learning") if name in made}
-        provenance |= {"adapted_from": self.old.digest, "seed": self.recipe.seed, "target": self._target}
-        card = Card(
-            design=design, coverage=Coverage.of_recipe(recipe), provenance=provenance, defects=self.old.card.defects
-        )
-        return card, Examples(pd.DataFrame({"case_id": ids}), features)
+        old, store = self.old.card, self._store("candidates", "learning")
+        ids = np.arange(max(self.settings.candidates, self.retuning.budget))
+        with self.compute.stage(self.folder, old.task.unlabelled_stage) as stage:
+            design, candidates = old.task.unlabelled(old.design, store, self.compute.pool, ids, stage.on_progress)
+            stage.simulations = candidates.simulations
+        made = {name: old.provenance[name] for name in ("training", "learning") if name in old.provenance}
+        made |= {"adapted_from": self.old.digest, "seed": self.recipe.seed, "target": self.target}
+        coverage = Coverage.of_recipe(self.recipe)
+        return Card(design=design, coverage=coverage, provenance=made, defects=old.defects), candidates
 
-    def _disputes(self, compute: Compute, new: Model, unasked: Examples) -> dict[str, int]:
+    def _stopping_rule(self) -> Callable[[Model], bool] | None:
+        if self.settings.target_score is None:
+            return None
+        validation = self._drawn("validation", self.settings.validation_cases)
+        validation.require_both_classes("the validation cases")
+        return partial(_reaches, self.settings.target_score, validation.encoded(self.old.network.encode))
+
+    def _disputes(self, new: Model, unasked: Examples) -> dict[str, int]:
         """How many each network wins, of random candidates that they disagree on. No others change the accuracy."""
         differ = alarms(new.logits(unasked.rows)) != alarms(self.old.logits(unasked.rows))
-        ids = np.random.default_rng(self.recipe.seed).permutation(unasked.case_ids[differ])[: self.plan.disputes]
+        ids = np.random.default_rng(self.recipe.seed).permutation(unasked.case_ids[differ])[: self.settings.disputes]
         if not len(ids) or self.retuning.method == "paper":
             return {"old": 0, "new": 0}
-        with compute.stage(self.folder, STAGES["disputes"]) as on_progress:
-            cases = self._gatherer("disputes", self._queries)(compute.pool, ids, on_progress=on_progress)
-        won = int((alarms(new.logits(cases.encoded(new.network.encode).rows)) == cases.unstable).sum())
+        name = "Simulating cases that the two models dispute"
+        cases = self.compute.gather(self.folder, name, self._queries("disputes"), ids).encoded(new.network.encode)
+        won = int((alarms(new.logits(cases.rows)) == cases.unstable).sum())
         return {"old": len(ids) - won, "new": won}
 
-    def _compare(self, model: Model, rounds: list[tuple[Ints, Model]], test: Examples) -> Figures:
-        """Only here, with every choice made, does a model meet the test cases."""
-        old = evaluate(self.old, test.encoded(self.old.network.encode))
-        test = test.encoded(model.network.encode)
-        curve = [
-            {"labels": len(ids), **score(test.unstable, alarms(fitted.logits(test.features)))} for ids, fitted in rounds
-        ]
-        costs, labels = read_costs(self.folder), len(rounds[-1][0])
-        for name, stage in STAGES.items():
-            if stage in costs:
-                costs[stage]["simulations"] = _simulations(stored_examples(self.folder / name))
-        return evaluate(model, test) | {
-            "old": old,
-            "labels": labels,
-            "label_simulations": costs[STAGES["labels"]]["simulations"],
-            "instances": model.card.provenance["instances"],
-            "old_labels_hold": self._labels_still_hold if self.source else None,
-            "stopped_at": "budget" if labels >= self.retuning.budget else "target score",
-            "curve": curve,
-            "coverage": model.card.coverage.model_dump(),
-            "prefault": isinstance(self.recipe, SecurityRecipe),
-            "costs": costs,
-        }
+
+def _trained_on(card: Card) -> Dataset | None:
+    """Only a local path is followed: a model from elsewhere must not make us reach for an address of its choosing."""
+    recorded = Path(str(card.provenance.get("dataset", "")))
+    return Dataset(recorded) if recorded.is_absolute() and (recorded / MANIFEST).is_file() else None
 
 
-def campaign_for(folder: Folder, retuner: Retuner, candidates: Examples, label: Callable[..., Examples]) -> Campaign:
-    """Rounds of queries and fine-tuning. Neither the candidates nor what `label` gives are encoded."""
-    plan, seed = retuner.plan, retuner.seed
-    candidates = candidates.encoded(retuner.start.network.encode)
-    first = candidates.case_ids[retuner.first_queries(candidates.features)]
-    return Campaign(folder, candidates, first, label, retuner, plan.budget, plan.batch, plan.strategy, seed)
-
-
-def _criteria(settings: Figures) -> Criteria | None:
-    return Criteria(**settings["security"]) if "security" in settings else None
+def _loss_of(card: Card) -> StabilityLoss:
+    """Cross-entropy and the model's own contrastive term. Queries lie along the boundary, and need no weights."""
+    settings = card.provenance.get("training") or card.provenance.get("learning", {})
+    contrast = {name: settings[name] for name in ("contrastive_weight", "temperature") if name in settings}
+    return StabilityLoss(margin_weight=0, **contrast)
 
 
 def _reaches(target: float, validation: Examples, model: Model) -> bool:
-    figures = score(validation.unstable, alarms(model.logits(validation.features)))
-    return bool(figures["unstable_recall"] + figures["stable_recall"] >= 2 * target)
-
-
-def _simulations(examples: Examples) -> int:
-    return int(examples.cases.simulations.sum()) if "simulations" in examples.cases else len(examples)
+    figures = score_on(model.network, validation)
+    return (figures.unstable_recall or 0) + (figures.stable_recall or 0) >= 2 * target

@@ -4,13 +4,13 @@ A source is a folder under `sources/` that holds `cases/`, `model/` and, once it
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from os import PathLike
 from typing import Any
 from urllib.parse import quote
 
 import numpy as np
+from pydantic import BaseModel
 
 from dsa.data.claim import claim, read_manifest
 from dsa.data.simulate import Recipe
@@ -18,10 +18,12 @@ from dsa.data.storage import Folder
 from dsa.errors import InputError
 from dsa.grids.bundled import read_bundled
 from dsa.grids.study import Study, stream_seed
-from dsa.learn.core.examples import Examples, gather, joined, stored_examples
+from dsa.learn.card import Card
+from dsa.learn.core.coverage import Coverage
+from dsa.learn.core.examples import Examples, ExampleStore, joined, stored_examples
+from dsa.learn.core.scores import Score, score_on
 from dsa.learn.core.training import is_leader
-from dsa.learn.metrics import Figures, alarms, score
-from dsa.learn.model import Card, Coverage, Model, is_model, load_model
+from dsa.learn.model import Model, is_model, load_model
 from dsa.learn.postfault.methods import METHODS, DefaultMethod, Method
 from dsa.learn.postfault.similarity import Profiles, class_profiles, profiled_cases
 from dsa.workflows.compute import Compute
@@ -34,13 +36,16 @@ RECORD, PLAN = "source.json", "plan.json"
 VALIDATION_FOLDS = 5  # one operating point in five is held out, as in the paper
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(BaseModel, arbitrary_types_allowed=True):
     folder: Folder
     name: str
     cases: int
-    validation: Figures
+    validation: Score
     profiles: Profiles
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        return self.model_dump(include={"cases", "validation"})
 
     def model(self) -> Model:
         return load_model(self.folder / "model")
@@ -53,7 +58,7 @@ class Bank:
         self.folder = Folder(location)
         self.method, self.seed = bank_settings(self.folder)
         folders = (self.folder / "sources" / name for name in (self.folder / "sources").names())
-        self.sources = [Source(folder, **folder.read_json(RECORD)) for folder in folders if folder.exists(RECORD)]
+        self.sources = [Source(folder=each, **each.read_json(RECORD)) for each in folders if each.exists(RECORD)]
         if not _standard_names(self.method) <= {source.name for source in self.sources}:
             raise InputError(f"{self.folder} is unfinished. The command that began it resumes it.")
         for source in self.sources:
@@ -75,6 +80,15 @@ def bank_settings(folder: Folder) -> tuple[Method, int]:
     return METHODS[settings["method"]](**settings["learning"]), settings["seed"]
 
 
+def method_for(bank: Bank | None, wanted: Method | None) -> Method:
+    """The method to transfer by: the bank's own, or one that uses its networks."""
+    if not bank:
+        return wanted or DefaultMethod()
+    if wanted and wanted.design(1) != bank.method.design(1):
+        raise InputError(f"{bank.folder} holds other networks than this method asks for: {bank.method!r}")
+    return wanted or bank.method
+
+
 def build_bank(folder: Folder, method: Method, seed: int, compute: Compute, added: Study | None = None) -> Bank:
     """Make whatever the bank lacks of the five IEEE grids and the `added` one. Finished sources stay as they are."""
     settings = {"method": method.name, "seed": seed, "learning": method.model_dump()}
@@ -84,7 +98,7 @@ def build_bank(folder: Folder, method: Method, seed: int, compute: Compute, adde
     def lacking() -> set[str]:
         return {name for name, source in sources.items() if not (source.exists(RECORD) and is_model(source / "model"))}
 
-    with claim(folder, KIND, FORMAT_VERSION, settings, finished=lambda: not lacking()):
+    with claim(folder, KIND, FORMAT_VERSION, settings, finished=lambda: not lacking()), compute.session(folder):
         if added is not None:
             _reserve(folder, added)
         wanted = lacking()
@@ -101,13 +115,11 @@ def build_bank(folder: Folder, method: Method, seed: int, compute: Compute, adde
         for name, study in studies.items():
             recipe = Recipe(study, stream_seed(seed, f"source {name}"))
             count = max(round(PAPER_CASES.get(name, ADDED_CASES) * method.bank_scale), 2 * study.cases_per_point)
-            design = method.design(len(study.measured_numbers))
-            with compute.stage(folder, f"Simulating {name}", count) as on_progress:
-                cases = partial(gather, recipe=recipe, inputs=design.inputs, on_progress=on_progress)
-                examples = cases(compute.pool, np.arange(count), folder=sources[name] / "cases")
+            design, provenance = method.design(len(study.measured_numbers)), {"source": name, "cases": count}
+            cards[name] = Card(design=design, coverage=Coverage.of_recipe(recipe), provenance=provenance | settings)
+            store = ExampleStore(sources[name] / "cases", recipe, cards[name].reader)
+            examples = compute.gather(folder, f"Simulating {name}", store, np.arange(count))
             examples.require_both_classes(f"the cases of {name}")
-            provenance = {"source": name, "cases": count, **settings}
-            cards[name] = Card(design=design, coverage=Coverage.of_recipe(recipe), provenance=provenance)
         if not all(is_model(sources[name] / "model") for name in wanted):
             untrained = [name for name in cards if not is_model(sources[name] / "model")]
             with compute.stage(folder, "Training the sources"):
@@ -155,11 +167,11 @@ def _train(bank: Folder, method: Method, seed: int, cards: dict[str, Card], name
     for name in names:
         card, folder = cards[name], _source_folder(bank, name)
         training, _ = _cases(folder, seed)
-        blank = method.blank(len(card.coverage.pmu_buses), training, seed)
+        initial = method.initial_network(len(card.coverage.pmu_buses), training, seed)
         if pooled:
-            network = method.fine_tuned(blank, pooled.network, training, seed)
+            network = method.fine_tuned(initial, pooled.network, training, seed)
         else:
-            network = method.from_scratch(blank, training.encoded(blank.encode), seed)
+            network = method.from_scratch(initial, training.encoded(initial.encode), seed)
         if is_leader():
             Model(card, network).save(folder / "model")
 
@@ -175,7 +187,7 @@ def _pooled_model(bank: Folder, method: DefaultMethod, seed: int, cards: dict[st
         coverage=parts[0].coverage.model_copy(update=grids | {"pmu_buses": []}),
         provenance=parts[0].provenance | {"source": POOLED, "cases": sum(card.provenance["cases"] for card in parts)},
     )
-    model = Model(card, method.from_scratch(method.blank(0, training, seed), training, seed))
+    model = Model(card, method.from_scratch(method.initial_network(0, training, seed), training, seed))
     if is_leader():
         model.save(folder)
     return model
@@ -192,7 +204,7 @@ def _record(bank: Folder, method: Method, seed: int, names: Sequence[str]) -> No
         record: dict[str, Any] = {
             "name": name,
             "cases": model.card.provenance["cases"],
-            "validation": score(held_out.unstable, alarms(model.logits(held_out.rows))),
+            "validation": score_on(model.network, held_out).model_dump(),
             "profiles": method_profiles(method, held_out.trainable()),
         }
         folder.write_json(RECORD, record)

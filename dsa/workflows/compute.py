@@ -1,22 +1,38 @@
 """Where a job's work runs, and what it costs. `Compute` is this process; `cluster.compute` is the same on Ray."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
+import torch
+
+from dsa.arrays import Ints
+from dsa.data.claim import claim
 from dsa.data.simulate import LocalPool, OnProgress, Pool
 from dsa.data.storage import Folder
-from dsa.learn.core.examples import Examples
+from dsa.learn.core.examples import Examples, ExampleStore
 from dsa.learn.trust.calibration import Risk, draw_calibration
-from dsa.workflows.active import Campaign
+from dsa.workflows.active import ActiveLearning
 
 Progress = Callable[[str], AbstractContextManager[OnProgress]]  # opens a bar with this label
-COSTS = "costs.json"
+Trial = Callable[[Mapping[str, Any]], Iterator[dict[str, float]]]  # from settings to their scores as training goes on
+Costs = dict[str, dict[str, int | float]]  # by stage: simulations, cpu_s and wall_s
+COSTS, RESULT = "costs.json", "result.json"
+FORMAT_VERSION = 1  # of a job's folder
 
 
 def no_progress(label: str) -> AbstractContextManager[OnProgress]:
     return nullcontext(lambda done, total: None)
+
+
+@dataclass
+class Stage:
+    on_progress: OnProgress
+    simulations: int
 
 
 class Compute:
@@ -29,43 +45,76 @@ class Compute:
         """Spent so far, wherever the work ran."""
         return time.process_time()
 
+    @contextmanager
+    def session(self, folder: Folder) -> Iterator[None]:
+        """Be ready for work that writes to `folder`. Sessions may nest."""
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)  # the networks are small, and a seed should give one model on any number of cores
+        try:
+            yield
+        finally:
+            torch.set_num_threads(threads)
+            self.pool.release()
+
     def train(self, work: Callable[[], None], folder: Folder) -> None:
         """Run `work`, which trains networks and stores them. `folder` may be used for the run's own records."""
         work()
 
-    def coordinate(self, campaign: Campaign, on_progress: OnProgress) -> None:
-        campaign.run(self.pool)
+    def coordinate(self, learning: ActiveLearning, on_progress: OnProgress) -> None:
+        learning.run(self.pool)
 
-    def calibration_cases(
-        self, folder: Folder, label: Callable[..., Examples], cases_per_point: int, risk: Risk
-    ) -> Examples:
-        """`draw_calibration` as a stage. `label` takes ids and `on_progress`, on a stream of its own."""
-        name = "Simulating the calibration cases"
-        with self.stage(folder, name) as on_progress:
-            examples = draw_calibration(partial(label, on_progress=on_progress), cases_per_point, risk)
-        costs = read_costs(folder)
-        costs[name]["simulations"] = len(examples)
-        folder.write_json(COSTS, costs)
-        return examples
+    def tune(self, trial: Trial, candidates: Sequence[Mapping[str, Any]], folder: Folder) -> list[dict[str, float]]:
+        """Each candidate's last scores. Here none is stopped early."""
+        return [deque(trial(candidate), 1).pop() for candidate in candidates]
+
+    def run_job(
+        self,
+        folder: Folder,
+        kind: str,
+        settings: Mapping[str, Any],
+        work: Callable[[], object],
+        last_file: str = RESULT,
+        **facts: Any,
+    ) -> None:
+        """`claim` the folder, and do or resume `work` unless the `last_file` that it writes is there."""
+        finished = partial(folder.exists, last_file)
+        with claim(folder, kind, FORMAT_VERSION, settings, finished=finished, **facts):
+            if not finished():
+                with self.session(folder):
+                    work()
 
     @contextmanager
-    def stage(self, folder: Folder, name: str, simulations: int = 0) -> Iterator[OnProgress]:
+    def stage(self, folder: Folder, name: str, simulations: int = 0) -> Iterator[Stage]:
         """Show a stage's progress, and add its time to the folder's costs, also if it is interrupted."""
         began_s, cpu_before_s = time.monotonic(), self.cpu_s
-        try:
-            with self.progress(name) as on_progress:
-                yield on_progress
-        finally:
-            costs = read_costs(folder)
-            earlier = costs.get(name, {"cpu_s": 0.0, "wall_s": 0.0})
-            costs[name] = {
-                "simulations": simulations,
-                "cpu_s": earlier["cpu_s"] + self.cpu_s - cpu_before_s,
-                "wall_s": earlier["wall_s"] + time.monotonic() - began_s,
-            }
-            folder.write_json(COSTS, costs)
+        with self.progress(name) as on_progress:
+            try:
+                yield (stage := Stage(on_progress, simulations))
+            finally:
+                costs = read_costs(folder)
+                earlier = costs.get(name, {"cpu_s": 0.0, "wall_s": 0.0})
+                costs[name] = {
+                    "simulations": stage.simulations,
+                    "cpu_s": earlier["cpu_s"] + self.cpu_s - cpu_before_s,
+                    "wall_s": earlier["wall_s"] + time.monotonic() - began_s,
+                }
+                folder.write_json(COSTS, costs)
+
+    def gather(self, folder: Folder, name: str, store: ExampleStore, case_ids: Ints) -> Examples:
+        """`ExampleStore.gather` as a stage."""
+        with self.stage(folder, name) as stage:
+            examples = store.gather(self.pool, case_ids, stage.on_progress)
+            stage.simulations = examples.simulations
+        return examples
+
+    def calibration_cases(self, folder: Folder, store: ExampleStore, ids_per_point: int, risk: Risk) -> Examples:
+        """`draw_calibration` as a stage. The store's recipe must be a stream of its own."""
+        with self.stage(folder, "Simulating the calibration cases") as stage:
+            label = partial(store.gather, self.pool, on_progress=stage.on_progress)
+            examples = draw_calibration(label, ids_per_point, risk)
+            stage.simulations = examples.simulations
+        return examples
 
 
-def read_costs(folder: Folder) -> dict[str, dict[str, float]]:
-    """By stage: simulations, cpu_s and wall_s."""
+def read_costs(folder: Folder) -> Costs:
     return folder.read_json(COSTS) if folder.exists(COSTS) else {}

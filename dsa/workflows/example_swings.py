@@ -1,6 +1,7 @@
 """A few test cases run again with their rotor angles recorded, for the report."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -8,15 +9,17 @@ from dsa.arrays import Floats
 from dsa.data.shard import Shard
 from dsa.data.simulate import Pool, Recipe
 from dsa.learn.core.examples import Examples
-from dsa.learn.metrics import Figures, alarms
+from dsa.learn.core.scores import alarms
 from dsa.sim.results import Status
 
 EXAMPLES = 4
 MACHINES = 12  # those that swing farthest
 EVERY = 4  # samples
 
+Swing = dict[str, Any]  # a title, the case's name, `time_s`, and `angle_deg` by machine
 
-def example_swings(pool: Pool, recipe: Recipe, test: Examples, logits: Floats) -> list[Figures]:
+
+def example_swings(pool: Pool, recipe: Recipe, test: Examples, logits: Floats) -> list[Swing]:
     """The closest call of each correct verdict and the worst error of each kind, where there is one."""
     unstable, alarm = test.unstable, alarms(logits)
     ran = (test.cases.status != Status.FAILED).to_numpy() & np.isfinite(logits)
@@ -36,7 +39,7 @@ def example_swings(pool: Pool, recipe: Recipe, test: Examples, logits: Floats) -
     return [{"title": title, **swings[case_id]} for case_id, title in titles.items() if case_id in swings]
 
 
-def _swings(shard: Shard) -> dict[int, Figures]:
+def _swings(shard: Shard) -> dict[int, Swing]:
     swings = {}
     for case, trace in zip(shard.rows.itertuples(), shard.traces, strict=True):
         if trace is None:

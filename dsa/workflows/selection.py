@@ -7,7 +7,8 @@ import numpy as np
 
 from dsa.arrays import Floats
 from dsa.learn.core.examples import Examples
-from dsa.learn.core.networks import Network
+from dsa.learn.core.networks import NeuralNetwork
+from dsa.learn.core.scores import log_losses
 from dsa.learn.postfault.methods import Method
 from dsa.learn.postfault.similarity import dissimilarity
 from dsa.workflows.bank import POOLED, Source, method_profiles
@@ -23,7 +24,13 @@ class Ranked(TypedDict):
 
 
 def rank_sources(
-    sources: Sequence[Source], method: Method, blank: Network, labelled: Examples, shortlist: int, folds: int, seed: int
+    sources: Sequence[Source],
+    method: Method,
+    initial: NeuralNetwork,
+    labelled: Examples,
+    shortlist: int,
+    folds: int,
+    seed: int,
 ) -> list[Ranked]:
     """Nearest first. A pooled source is chosen unless another is clearly better. `labelled` is already encoded."""
     labelled = labelled.trainable()
@@ -34,7 +41,7 @@ def rank_sources(
     folds = min(folds, labelled.cases.operating_point.nunique())
     losses: dict[str, Floats] = {}
     if len(listed) > 1 and folds > 1:
-        losses = {s.name: _held_out_losses(method, blank, s.model().network, labelled, folds, seed) for s in listed}
+        losses = {s.name: _held_out_losses(method, initial, s.model().network, labelled, folds, seed) for s in listed}
     chosen = min(losses, key=lambda name: losses[name].mean(), default=listed[0].name)
     if POOLED in losses and not _clearly_lower(losses[chosen], losses[POOLED]):
         chosen = POOLED
@@ -50,13 +57,13 @@ def rank_sources(
 
 
 def _held_out_losses(
-    method: Method, blank: Network, source: Network, labelled: Examples, folds: int, seed: int
+    method: Method, initial: NeuralNetwork, source: NeuralNetwork, labelled: Examples, folds: int, seed: int
 ) -> Floats:
     fold, logits = labelled.folds(folds, seed), np.empty(len(labelled))
     for k in range(folds):
-        network = method.fine_tuned(blank, source, labelled[fold != k], seed)
+        network = method.fine_tuned(initial, source, labelled[fold != k], seed)
         logits[fold == k] = network.logits(labelled.rows[fold == k])
-    return np.logaddexp(0, np.where(labelled.unstable, -logits, logits))
+    return log_losses(labelled.unstable, logits)
 
 
 def _clearly_lower(losses: Floats, others: Floats) -> bool:

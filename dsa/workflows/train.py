@@ -1,28 +1,27 @@
-"""A dataset of either task, read once and split by operating point for training, tuning and testing."""
+"""Training a model from scratch, on a dataset of either task that is read once and split by operating point."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from dsa.analysis.points import SECURE, holds_points
-from dsa.arrays import Floats
 from dsa.data.dataset import Dataset
 from dsa.data.storage import Folder
 from dsa.errors import InputError
-from dsa.grids.steady import of_kinds
+from dsa.learn.card import Card
+from dsa.learn.core.coverage import Coverage
 from dsa.learn.core.examples import Examples, read_examples
-from dsa.learn.core.networks import ScaleFreeDesign
-from dsa.learn.core.spool import sample
-from dsa.learn.core.supervised import Training, learn, lessons
+from dsa.learn.core.scores import Score, score_on
+from dsa.learn.core.supervised import Training, learn, training_rows
 from dsa.learn.core.training import fresh_network, is_leader
-from dsa.learn.model import Card, Coverage, Design, Model
-from dsa.learn.prefault.networks import PrefaultDesign
+from dsa.learn.model import CARD, Model, load_model
+from dsa.learn.tasks import task_of
 from dsa.learn.trust.calibration import Risk
 from dsa.pmu.defects import Defects
+from dsa.workflows.compute import Compute
 
+KIND = "trained model"
 # Of every ten operating points, three are held out, as in the contrastive paper. A sweep never sees those.
 FOLDS = 10
 HELD_OUT, LEARNING = range(3), range(3, FOLDS)
@@ -31,63 +30,81 @@ VALIDATION, TUNING = range(3, 5), range(5, FOLDS)
 Extend = Callable[[Examples], Examples]  # adds made-up samples
 
 
-class Material:
-    def __init__(self, dataset: Dataset, seed: int, defects: Defects | None = None) -> None:
-        self.dataset, self.seed, self.defects = dataset, seed, defects or Defects()
-        self.prefault = holds_points(dataset)
-        if self.prefault:
-            if not self.defects.ideal:
-                raise InputError(f"{dataset.folder} holds operating points, which have no PMU windows to give defects")
-            self._columns = of_kinds(dataset.shard_rows(dataset.shard_names[0]).columns)
-            self._examples = read_examples(dataset, partial(_values, self._columns))
-        else:
-            self._examples = read_examples(dataset, ScaleFreeDesign().inputs, self.defects)
-        if (points := self._examples.cases.operating_point.nunique()) < FOLDS:
+@dataclass(frozen=True)
+class TrainResult:
+    model: Model
+    held_out: Score
+
+
+def train(
+    dataset: Dataset,
+    folder: Folder,
+    *,
+    training: Training = Training(),
+    risk: Risk = Risk(),
+    defects: Defects = Defects(),
+    seed: int = 0,
+    compute: Compute | None = None,
+) -> TrainResult:
+    """Train a model into `folder`. The held-out operating points test it and calibrate it."""
+    if risk.calibration_cases:
+        raise InputError("calibration cases are for jobs that simulate: `train` calibrates on its held-out cases")
+    data, compute = SplitDataset(dataset, seed, defects), compute or Compute()
+    training = data.task.settled(training)
+    data.to_learn(training, LEARNING)  # refuses now what would fail on a worker
+
+    def fit() -> None:
+        model = data.trained(training, LEARNING)
+        if is_leader():
+            model.calibrated(data.encoded(model, HELD_OUT), risk).save(folder)
+
+    def work() -> None:
+        with compute.stage(folder, "Training"):
+            compute.train(fit, folder)
+
+    settings = data.identity | {"training": training.model_dump(), "risk": risk.model_dump()}
+    compute.run_job(folder, KIND, settings, work, CARD, inputs=dataset.manifest.get("inputs"))
+    model = load_model(folder)
+    return TrainResult(model, score_on(model.network, data.encoded(model, HELD_OUT)))
+
+
+class SplitDataset:
+    def __init__(self, dataset: Dataset, seed: int, defects: Defects = Defects()) -> None:
+        self.dataset, self.seed, self.defects, self.task = dataset, seed, defects, task_of(dataset)
+        self._raw = read_examples(dataset, self.task.reader(self.task.raw_inputs(dataset), defects))
+        if (points := self._raw.cases.operating_point.nunique()) < FOLDS:
             raise InputError(f"{dataset.folder} has {points} operating point(s), and at least {FOLDS} are needed")
         # By a seed of its own, so that a sweep and a training run with other seeds still hold out the same points.
-        self._fold = self._examples.folds(FOLDS, 0)
+        self._fold = self._raw.folds(FOLDS, 0)
 
     @property
     def identity(self) -> dict[str, Any]:
         """What a result depends on, besides the training settings."""
-        data = self.dataset.manifest["settings"] | {"cases": len(self._examples)}
+        data = self.dataset.manifest["settings"] | {"cases": len(self._raw)}
         return {"dataset": data, "seed": self.seed, "defects": self.defects.model_dump()}
 
-    def require_trainable(self, training: Training, folds: range) -> None:
-        """Refuse now what would fail on a worker."""
-        self.require_both_classes(folds, "training")
-        lessons(self._examples[np.isin(self._fold, folds)], training, self.seed)
+    def part(self, folds: range) -> Examples:
+        """With the task's raw inputs."""
+        return self._raw[np.isin(self._fold, folds)]
 
-    def require_both_classes(self, folds: range, what: str) -> None:
-        self._examples[np.isin(self._fold, folds)].require_both_classes(f"the {what} cases of {self.dataset.folder}")
+    def to_learn(self, training: Training, folds: range) -> Examples:
+        """What is trained on of that `part`. One that no model could learn from is refused."""
+        part = self.part(folds)
+        part.require_both_classes(f"the training cases of {self.dataset.folder}")
+        return part[training_rows(part, training, self.seed)]
 
-    def examples(self, model: Model, folds: range) -> Examples:
-        """As inputs of this model's design, not yet encoded."""
-        return self._for(model.card.design, self._examples[np.isin(self._fold, folds)])
-
-    def _for(self, design: Design, examples: Examples) -> Examples:
-        if not self.prefault:
-            return examples
-        return examples.encoded(lambda values: design.inputs(pd.DataFrame(values, columns=self._columns)))
+    def encoded(self, model: Model, folds: range) -> Examples:
+        return self.task.from_raw(self.dataset, self.part(folds), model.card.design).encoded(model.network.encode)
 
     def learning(self, training: Training, folds: range, extend: Extend | None = None) -> Iterator[tuple[float, Model]]:
-        """After each epoch, the share of the training that is done, and the model."""
-        settings, rows = self.dataset.manifest["settings"], np.flatnonzero(np.isin(self._fold, folds))
-        rows = rows[lessons(self._examples[rows], training, self.seed)]
-        examples = self._examples[rows]
-        design: PrefaultDesign | ScaleFreeDesign = ScaleFreeDesign(width=training.width)
-        if self.prefault:
-            some = examples[sample(np.arange(len(examples)))]
-            table = pd.concat([some.cases, pd.DataFrame(some.features, columns=self._columns)], axis=1)
-            shape = {"architecture": training.network, "width": training.width}
-            design = PrefaultDesign.for_points(
-                table.assign(**{SECURE: ~some.unstable}), training.features, settings, **shape
-            )
-        examples = self._for(design, examples)
+        """After each epoch, the share of the training that is done, and the model. `training` is settled."""
+        raw = self.to_learn(training, folds)
+        design = self.task.design(self.dataset, raw, training)
+        examples = self.task.from_raw(self.dataset, raw, design)
         provenance = {
             "training": training.model_dump(),
             "seed": self.seed,
-            "target": settings,
+            "target": self.dataset.manifest["settings"],
             "dataset": str(self.dataset.folder),
             "trained_on": examples.cases.status.value_counts().to_dict(),
         }
@@ -100,15 +117,3 @@ class Material:
     def trained(self, training: Training, folds: range, extend: Extend | None = None) -> Model:
         *_, (_, model) = self.learning(training, folds, extend)
         return model
-
-    def make_model(self, training: Training, risk: Risk, folder: Folder) -> None:
-        model = self.trained(training, LEARNING)
-        if is_leader():
-            model.calibrated(self.held_out(model), risk).save(folder)
-
-    def held_out(self, model: Model) -> Examples:
-        return self.examples(model, HELD_OUT).encoded(model.network.encode)
-
-
-def _values(columns: list[str], table: pd.DataFrame) -> Floats:
-    return table[columns].to_numpy(np.float32)

@@ -20,9 +20,11 @@ from dsa.grids.mix import Mix
 from dsa.grids.powerflow.solve import solve_base
 from dsa.grids.steady import steady_state
 from dsa.grids.study import Study
-from dsa.learn.model import Card, Coverage, Model
-from dsa.learn.prefault.assess import assess_points
+from dsa.learn.card import Card
+from dsa.learn.core.coverage import Coverage
+from dsa.learn.model import Model
 from dsa.learn.prefault.networks import PrefaultDesign
+from dsa.online.points import assess_points
 from dsa.sim.engine import SimulationSettings, open_engine
 from tests.reference.small_grid import case, small_grid
 

@@ -13,7 +13,7 @@ from dsa.errors import InputError
 from dsa.grids.grid import LoadModel, LoadParts
 from dsa.grids.load import load_grid
 from dsa.grids.study import Study
-from dsa.learn.model import Coverage
+from dsa.learn.core.coverage import Coverage
 from dsa.sim.findings import warnings_of
 from tests.reference.small_grid import small_grid
 

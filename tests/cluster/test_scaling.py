@@ -1,8 +1,8 @@
 import pytest
 
-from cluster.scaling import project, worker_counts
+from cluster.scaling import worker_counts
 from dsa.report.scaling import advice, scaling_report
-from dsa.workflows.cost import ACTIVE, SCRATCH, TRANSFER, offline_costs
+from dsa.workflows.cost import ACTIVE, SCRATCH, TRANSFER, offline_costs, project
 
 
 def test_worker_counts_double_up_to_the_most():

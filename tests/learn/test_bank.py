@@ -28,14 +28,14 @@ def test_added_plants_leave_the_rest_of_the_power_flow_as_it_was():
 def test_every_source_and_the_pool_has_a_useful_model(bank):
     assert {source.name for source in bank.sources} == {*PAPER_CASES, POOLED}
     pooled = bank.source(POOLED).validation
-    assert pooled["accuracy"] > 96
-    assert pooled["unstable_recall"] > 85
+    assert pooled.accuracy > 96
+    assert pooled.unstable_recall > 85
 
 
 def test_a_users_grid_is_added_and_the_others_stay_as_they_were(bank, tmp_path):
     folder, grid = Folder(shutil.copytree(str(bank.folder), tmp_path / "bank")), read_bundled("ieee14")
     extended = build_bank(folder, SMALL, 0, Compute(), Study([replace(grid, name="../north")]))
-    assert extended.source("../north").validation["accuracy"] > 90
+    assert extended.source("../north").validation.accuracy > 90
     assert len((folder / "sources").names()) == 7
     assert all(extended.source(source.name).model().digest == source.model().digest for source in bank.sources)
     with pytest.raises(InputError, match="another source named"):

@@ -10,10 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dsa.learn.core.examples import Examples
-from dsa.learn.core.networks import ScaleFreeDesign
 from dsa.learn.core.spool import Spool, mapped, stacked
 from dsa.learn.core.supervised import Training, learn
 from dsa.learn.core.training import fresh_network
+from dsa.learn.postfault.networks import ScaleFreeDesign
 
 ROWS = np.arange(60, dtype=np.float32).reshape(10, 3, 2)
 chunks = partial(np.split, ROWS, [4, 4, 9])

@@ -6,11 +6,12 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dsa.learn.core.examples import from_shard
 from dsa.learn.core.losses import StabilityLoss, supervised_contrastive
-from dsa.learn.core.networks import ScaleFreeDesign, judge
+from dsa.learn.core.networks import judge
+from dsa.learn.core.scores import best_threshold, score
 from dsa.learn.core.training import Schedule, fresh_network, train
-from dsa.learn.metrics import best_threshold, score
+from dsa.learn.postfault.examples import from_shard
+from dsa.learn.postfault.networks import ScaleFreeDesign
 from dsa.learn.postfault.paper_networks import PaperDesign
 
 
@@ -74,11 +75,11 @@ def test_a_split_shares_no_operating_point(shard):
 def test_scores_divide_as_the_protocol_says():
     unstable, alarm = np.array([1, 1, 1, 1, 0, 0, 0, 0, 0, 0], bool), np.array([1, 1, 1, 0, 1, 1, 1, 0, 0, 0], bool)
     expected = {"cases": 10, "accuracy": 60, "missed": 10, "false_alarms": 30, "unstable_share": 40}
-    assert score(unstable, alarm) == pytest.approx(expected | {"unstable_recall": 75, "stable_recall": 50})
+    assert dict(score(unstable, alarm)) == pytest.approx(expected | {"unstable_recall": 75, "stable_recall": 50})
 
 
 @given(st.lists(st.tuples(st.booleans(), st.integers(0, 9)), min_size=1, max_size=30))
 def test_no_threshold_beats_the_best_one(cases):
     unstable, spread = (np.array(column) for column in zip(*cases, strict=True))
     best = max(100 * ((spread > threshold) == unstable).mean() for threshold in range(-1, 10))
-    assert best_threshold(unstable, spread.astype(float))["accuracy"] == pytest.approx(best)
+    assert best_threshold(unstable, spread.astype(float)).accuracy == pytest.approx(best)

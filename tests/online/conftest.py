@@ -10,8 +10,11 @@ from dsa.data.storage import Folder
 from dsa.data.write import write_dataset
 from dsa.grids.bundled import read_bundled
 from dsa.grids.study import Study
-from dsa.learn.core.examples import from_shard, joined
-from dsa.learn.model import Card, Coverage, Model
+from dsa.learn.card import Card
+from dsa.learn.core.coverage import Coverage
+from dsa.learn.core.examples import joined
+from dsa.learn.model import Model
+from dsa.learn.postfault.examples import from_shard
 from dsa.learn.postfault.methods import DefaultMethod
 from dsa.learn.trust.calibration import Risk, draw_calibration
 from dsa.pmu.defects import Defects
@@ -43,7 +46,7 @@ def label(study, pool):
 def _trained(study, label, defects, risk):
     torch.set_num_threads(1)
     cases = label(1, defects, np.arange(2048))
-    network = METHOD.from_scratch(METHOD.blank(10, cases, 0), cases, 0)
+    network = METHOD.from_scratch(METHOD.initial_network(10, cases, 0), cases, 0)
     card = Card(design=METHOD.design(10), coverage=Coverage.of_recipe(Recipe(study, 1)), provenance={}, defects=defects)
     return Model(card, network).calibrated(draw_calibration(partial(label, 2, defects), 32, risk), risk)
 

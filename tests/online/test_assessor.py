@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from dsa.learn.core.examples import from_shard
+from dsa.learn.postfault.examples import from_shard
 from dsa.online.assessor import LEVELS, Assessor
 from dsa.online.judge import judge_window
 from dsa.pmu.defects import Defects

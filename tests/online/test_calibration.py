@@ -8,12 +8,13 @@ from hypothesis import strategies as st
 from scipy.stats import beta, binomtest
 
 from dsa.data.storage import Folder
-from dsa.learn.core.examples import Examples, from_shard
+from dsa.learn.core.examples import Examples
 from dsa.learn.metrics import evaluate
 from dsa.learn.model import load_model
+from dsa.learn.postfault.examples import from_shard
 from dsa.learn.trust.blind_spots import BlindSpots
 from dsa.learn.trust.calibration import Risk, draw_calibration, independent
-from dsa.learn.trust.drift import Familiar
+from dsa.learn.trust.drift import DriftDetector
 from dsa.pmu.defects import Defects
 from dsa.pmu.disturbance import Dips
 from tests.online.conftest import FIELD
@@ -45,11 +46,11 @@ def test_repeated_calibrations_bear_the_bound_out():
 def test_the_bound_holds_on_fresh_cases(model, field_model, label):
     for judged, defects in ((model, Defects()), (field_model, FIELD)):
         figures = evaluate(judged, label(4, defects, np.arange(1000) * 32))
-        unstable, allowed = figures["verdicts"]["unstable"], judged.card.calibration.risk.miss_rate / 100
+        unstable, allowed = figures.verdicts["unstable"], judged.card.calibration.risk.miss_rate / 100
         assert binomtest(unstable["stable"], sum(unstable.values()), allowed, "greater").pvalue > 0.01
-        assert figures["uncertain"] < (25 if defects.ideal else 40) and figures["accuracy"] > 92
-        assert figures["drifted"] < 2.5 and not figures["drift_notice"]
-        assert judged.card.coverage.mix_digest in figures["calibration"]["statement"]
+        assert figures.uncertain < (25 if defects.ideal else 40) and figures.accuracy > 92
+        assert figures.drifted < 2.5 and not figures.drift_notice
+        assert judged.card.coverage.mix_digest in figures.calibration["statement"]
 
 
 def test_a_silent_pmu_matters_only_near_a_long_fault_or_one_that_is_hardly_seen():
@@ -87,7 +88,7 @@ def test_cases_of_one_operating_point_count_once_and_too_few_never_say_stable(mo
     weak = model.calibrated(crowded)
     assert set(weak.assess(crowded.features, None).verdict) == {"uncertain", "unstable"}
     assert "needs 299 unstable cases" in weak.card.bound
-    bare = replace(model, card=model.card.model_copy(update={"calibration": None}), familiar=None)
+    bare = replace(model, card=model.card.model_copy(update={"calibration": None}), drift=None)
     assert "stable" not in bare.assess(crowded.features, None).verdict
 
 
@@ -111,7 +112,7 @@ def test_calibration_survives_the_model_file(model, model_folder, cases):
 def test_strange_or_absent_input_is_uncertain(model, cases):
     backwards = model.assess_windows(cases.window * np.float32([1, -3, -3])[:, None, None])
     assert np.mean(backwards.reason == "unlike the calibration cases") > 0.5
-    assert model.familiar.sustained(backwards.novelty[:20])
+    assert model.drift.sustained(backwards.novelty[:20])
     absent = model.assess_windows(np.full_like(cases.window[:2], np.nan))
     assert set(absent.verdict) == {"uncertain"} and set(absent.reason) == {"too little data"}
 
@@ -120,10 +121,10 @@ def test_a_slight_shift_is_noticed_once_it_lasts():
     usual = np.random.default_rng(0).standard_normal((3000, 40), np.float32)
     usual[:, 0] = 1
     calm = np.zeros(2000, bool)
-    familiar = Familiar.of(usual[:2000], calm)
-    assert not familiar.sustained(familiar.novelty(usual[2000:], calm[:1000]))
-    shifted = familiar.novelty(usual[2000:2050] + np.float32([0] + [0.5] * 39), calm[:50])
-    assert np.mean(shifted > 1) < 0.5 and familiar.sustained(shifted) and not familiar.sustained(shifted[:2])
+    drift = DriftDetector.of(usual[:2000], calm)
+    assert not drift.sustained(drift.novelty(usual[2000:], calm[:1000]))
+    shifted = drift.novelty(usual[2000:2050] + np.float32([0] + [0.5] * 39), calm[:50])
+    assert np.mean(shifted > 1) < 0.5 and drift.sustained(shifted) and not drift.sustained(shifted[:2])
 
 
 def test_a_lone_case_gets_the_logit_of_its_batch(model, cases):

@@ -6,8 +6,8 @@ import pytest
 
 from dsa.data.dataset import Dataset
 from dsa.errors import InputError
+from dsa.learn.core.coverage import Coverage
 from dsa.learn.core.examples import read_examples
-from dsa.learn.model import Coverage
 from dsa.online.channels import read_channels
 from dsa.online.recordings.records import read_record
 from dsa.pmu.defects import Defects
@@ -150,7 +150,7 @@ def test_imported_events_are_learning_cases(model, long_cases, tmp_path, capsys)
     assert imported.status.tolist() == rows.status.tolist()
     assert imported.operating_point.nunique() == rows.operating_point.nunique()
     dataset = Dataset(tmp_path / "all")
-    examples = read_examples(dataset, model.features)
+    examples = read_examples(dataset, model.card.reader)
     np.testing.assert_allclose(examples.features, model.features(long_cases.window[rows.index]), atol=1e-2)
     assert Coverage.of_dataset(dataset).pmu_buses == list(BUSES) and len(examples.trainable()) == 8
 

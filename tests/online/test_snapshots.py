@@ -6,11 +6,9 @@ import pytest
 
 from dsa.data.dataset import Dataset
 from dsa.data.storage import Folder
-from dsa.learn.core.supervised import Training
-from dsa.learn.trust.calibration import Risk
 from dsa.online import snapshots
 from dsa.online.board import Board
-from dsa.workflows.train import Material
+from dsa.workflows.train import train
 from jobs.assess import Simulating
 from jobs.cli import main
 
@@ -22,8 +20,7 @@ def made(tmp_path_factory):
     """A pre-fault model with too few points to say "stable", and some of those points."""
     folder = tmp_path_factory.mktemp("prefault")
     assert main(["simulate", GRID, "--operating-points=96", "--preset=paper", f"--out={folder}/points"]) == 0
-    material = Material(Dataset(folder / "points"), 0)
-    material.make_model(Training().settled(True), Risk(), Folder(folder / "model"))
+    train(Dataset(folder / "points"), Folder(folder / "model"))
     points = pd.read_parquet(folder / "points").drop(columns="window", errors="ignore")
     return folder / "model", points[points.secure][:3]
 

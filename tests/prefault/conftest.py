@@ -1,5 +1,3 @@
-from contextlib import nullcontext
-
 import pytest
 import torch
 
@@ -9,9 +7,9 @@ from dsa.data.storage import Folder
 from dsa.data.write import write_dataset
 from dsa.learn.core.supervised import Training
 from dsa.learn.trust.calibration import Risk
-from dsa.papers.bench import paper_recipe
+from dsa.papers.experiments import paper_recipe
 from dsa.workflows.compute import Compute
-from dsa.workflows.train import Material
+from dsa.workflows.train import train
 from jobs.learning import Learning
 
 
@@ -28,10 +26,10 @@ def points(tmp_path_factory):
 def model(points, tmp_path_factory):
     """Its bound is loose enough for so few points to calibrate."""
     folder = Folder(tmp_path_factory.mktemp("model"))
-    Material(points, 0).make_model(Training(epochs=1, min_steps=500).settled(True), Risk(miss_rate=10), folder)
+    train(points, folder, training=Training(epochs=1, min_steps=500), risk=Risk(miss_rate=10))
     return folder
 
 
 @pytest.fixture
 def without_ray(monkeypatch):
-    monkeypatch.setattr(Learning, "compute", lambda *_: nullcontext(Compute()))
+    monkeypatch.setattr(Learning, "compute", lambda *_: Compute())

@@ -6,9 +6,10 @@ import torch
 from scipy.optimize import approx_fprime
 
 from dsa.learn.core.examples import Examples, read_examples
+from dsa.learn.core.retuning import Retuning, similar
 from dsa.learn.model import load_model
 from dsa.learn.prefault.refit import _misfits, _Runs
-from dsa.workflows.retuning import Retuner, Retuning, similar
+from dsa.workflows.adapt import active_retuning
 
 SMALL = "--candidates 400 --test-cases 120 --calibration-cases 30 --budget 40 --batch 20 --steps 100"
 TINY = "--candidates 64 --test-cases 32 --calibration-cases 8 --budget 8 --batch 4 --steps 5 --disputes 4"
@@ -42,12 +43,9 @@ def test_fine_tuning_that_does_harm_is_not_kept(dsa, without_ray, model):
 
 def test_a_refit_to_ten_labels_spoils_no_model_that_is_still_right(points, model):
     old = load_model(model)
-    examples = read_examples(points, old.card.design.inputs)
-    retuner, encoded = (
-        Retuner(old, old.card, None, examples.features, Retuning(), 0),
-        examples.encoded(old.network.encode),
-    )
-    new = retuner(examples[retuner.first_queries(encoded.features)])
+    examples = read_examples(points, old.card.reader)
+    learning = active_retuning(None, old, None, examples, None, Retuning(), 0)
+    new, encoded = learning.fit(examples[learning.first]), learning.candidates
     before, after = (np.mean((m.logits(encoded.features) > 0) == examples.unstable) for m in (old, new))
     assert after > before - 0.02
 

@@ -10,7 +10,7 @@ from dsa.grids.powerflow.solve import solve_base
 from dsa.grids.sampling.domain import PRESETS
 from dsa.grids.steady import steady_state
 from dsa.grids.study import Study
-from dsa.papers.bench import paper_recipe
+from dsa.papers.experiments import paper_recipe
 
 GRID = load_grid("ieee39-renewables", load_model=PAPER.load_model)
 

@@ -10,6 +10,7 @@ from cluster.start import ray_session
 from dsa.data.storage import Folder
 from dsa.learn.core.examples import stored_examples
 from dsa.learn.model import load_model
+from dsa.learn.tasks import POST_FAULT, PRE_FAULT
 from dsa.workflows import tune as sweep
 from jobs import cli
 
@@ -34,17 +35,17 @@ def test_a_sweep_stops_poor_trials_resumes_and_configures_training(dsa, points, 
 
 
 @pytest.mark.parametrize("command", ["build-source-bank", "transfer ieee9"])
-@pytest.mark.parametrize("prefault", [True, False])
-def test_other_commands_accept_a_sweeps_config(tmp_path, command, prefault):
-    values = sweep.candidates(sweep.Training(), prefault, 2, 0)[1]
-    (tmp_path / "c.toml").write_text(sweep.config_text(values, prefault))
+@pytest.mark.parametrize("task", [PRE_FAULT, POST_FAULT])
+def test_other_commands_accept_a_sweeps_config(tmp_path, command, task):
+    values = sweep.candidates(sweep.Training(), task, 2, 0)[1]
+    (tmp_path / "c.toml").write_text(sweep.config_text(values, task))
     bound = cli._app().parse_args([*command.split(), "--config", str(tmp_path / "c.toml")], exit_on_error=False)[1]
-    assert prefault or bound.arguments["learning"].chosen().temperature == values["temperature"]
+    assert task is PRE_FAULT or bound.arguments["learning"].chosen().temperature == values["temperature"]
 
 
 @dataclass
 class DiesInRoundTwo:
-    """A campaign's `label`, whose process is killed when half of that round's labels are in."""
+    """The loop's `label`, whose process is killed when half of that round's labels are in."""
 
     label: object
     log: Path
@@ -69,8 +70,8 @@ class DiesInRoundTwo:
 
 
 def test_killing_the_coordinator_in_mid_round_loses_no_label(dsa, model, tmp_path, monkeypatch):
-    def coordinate(campaign, *rest):
-        return coordinator.coordinate(replace(campaign, label=DiesInRoundTwo(campaign.label, tmp_path / "log")), *rest)
+    def coordinate(learning, *rest):
+        return coordinator.coordinate(replace(learning, label=DiesInRoundTwo(learning.label, tmp_path / "log")), *rest)
 
     monkeypatch.setattr("cluster.compute.coordinate", coordinate)
     sizes = "--candidates 64 --test-cases 8 --calibration-cases 4 --budget 8 --batch 4 --steps 5"

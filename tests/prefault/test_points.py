@@ -13,7 +13,7 @@ from dsa.grids.load import load_grid
 from dsa.grids.powerflow.solve import solve_base
 from dsa.grids.sampling.domain import PRESETS, read_domain
 from dsa.grids.steady import steady_state
-from dsa.papers.bench import paper_recipe
+from dsa.papers.experiments import paper_recipe
 from dsa.sim.engine import SimulationSettings, open_engine
 
 GRID = load_grid("ieee39-renewables")

@@ -5,16 +5,24 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dsa.data.simulate import LocalPool
+from dsa.data.dataset import Dataset
+from dsa.data.simulate import LocalPool, Recipe
 from dsa.data.storage import Folder
+from dsa.data.write import write_dataset
+from dsa.errors import InputError
+from dsa.grids.events import BusFault, Contingency
+from dsa.grids.load import load_grid
+from dsa.grids.study import Study
 from dsa.learn.core.examples import Examples
-from dsa.learn.core.supervised import Training, at_imbalance, training_arrays, with_noisy_copies
+from dsa.learn.core.supervised import Training, at_imbalance, with_noisy_copies
 from dsa.learn.model import load_model
-from dsa.papers.bench import Bench
+from dsa.learn.tasks import PRE_FAULT
 from dsa.papers.contrastive import Reproduction, Size
 from dsa.papers.contrastive_report import contrastive_report, paper_metrics
+from dsa.papers.experiments import Experiments
 from dsa.workflows.compute import no_progress
-from dsa.workflows.train import HELD_OUT, LEARNING, TUNING, VALIDATION, Material
+from dsa.workflows.train import HELD_OUT, LEARNING, TUNING, VALIDATION, SplitDataset, train
+from dsa.workflows.tune import tune
 
 BRIEF = "--epochs 1 --min-steps 20"
 
@@ -22,11 +30,11 @@ BRIEF = "--epochs 1 --min-steps 20"
 @pytest.mark.parametrize("settings", [{}, {"method": "paper"}, {"network": "lstm"}])
 @pytest.mark.parametrize(("stable", "unstable"), [(20, 1), (20, 0), (0, 1)])
 def test_a_batch_with_one_unstable_sample_or_none_has_a_finite_loss(points, settings, stable, unstable):
-    training, material = Training(epochs=1, min_steps=1, **settings).settled(True), Material(points, 0)
-    model = material.trained(training, LEARNING)
-    held = material.held_out(model)
+    training, data = PRE_FAULT.settled(Training(epochs=1, min_steps=1, **settings)), SplitDataset(points, 0)
+    model = data.trained(training, LEARNING)
+    held = data.encoded(model, HELD_OUT)
     batch = held[np.r_[np.flatnonzero(~held.unstable)[:stable], np.flatnonzero(held.unstable)[:unstable]]]
-    arrays = map(np.asarray, training_arrays(model.network, batch))
+    arrays = map(np.asarray, model.network.training_arrays(batch))
     loss = training.loss(batch.unstable)(model.network, *map(torch.tensor, arrays))
     model.network.zero_grad()
     loss.backward()
@@ -55,13 +63,13 @@ def test_only_central_samples_get_noisy_copies():
 
 def test_the_default_learns_from_a_few_hundred_points(points, model):
     loaded = load_model(model)
-    held = Material(points, 0).held_out(loaded)
+    held = SplitDataset(points, 0).encoded(loaded, HELD_OUT)
     assert ((loaded.logits(held.features) > 0) == held.unstable).mean() > 0.92
 
 
-def test_no_seed_lets_a_sweep_see_the_held_out_points(points, model):
+def test_no_seed_lets_a_sweep_see_the_held_out_points(points):
     def ids(seed, folds):
-        return set(Material(points, seed).examples(load_model(model), folds).case_ids)
+        return set(SplitDataset(points, seed).part(folds).case_ids)
 
     assert len(ids(0, HELD_OUT)) == 150
     assert not ids(0, HELD_OUT) & (ids(1, TUNING) | ids(1, VALIDATION))
@@ -85,7 +93,16 @@ def test_the_two_tasks_do_not_mix(dsa, without_ray, points, model):
     assert dsa("train faults --epochs 1 --min-steps 60 --out m")["accuracy"] > 88
     assert "holds faults" in dsa(f"evaluate {model} faults", refused=True)
     assert "holds operating points" in dsa(f"evaluate m {points.folder}", refused=True)
-    assert "--features" in dsa("train faults --features I --out n", refused=True)
+    assert '"features" is for' in dsa("train faults --features I --out n", refused=True)
+
+
+@pytest.mark.parametrize("job", [train, tune, lambda data, _: SplitDataset(data, 0).trained(Training(), LEARNING)])
+def test_a_library_caller_is_refused_a_dataset_of_one_class(job, tmp_path):
+    study = Study([load_grid("ieee9")], contingencies=[Contingency("brief", (BusFault(4, 0, 0.02),))])
+    write_dataset(LocalPool(), Folder(tmp_path / "data"), Recipe(study, 0), 10 * study.cases_per_point)
+    with pytest.raises(InputError, match="one class only"):
+        job(Dataset(tmp_path / "data"), Folder(tmp_path / "out"))
+    assert not (tmp_path / "out").exists()
 
 
 def test_the_papers_indices_are_means_over_the_classes():
@@ -97,12 +114,12 @@ def test_the_papers_indices_are_means_over_the_classes():
 def test_the_reproduction_shows_every_table_and_resumes(tmp_path, monkeypatch):
     tiny = {"weights": (0.1,), "ratios": (5,), "gan_steps": 5, "embedded_points": 40, "budget": 8, "steps": 2}
     size = Size(learning_points=40, test_points=40, schedule={"epochs": 1, "min_steps": 2}, **tiny)
-    work = Reproduction(Bench(Folder(tmp_path), 0), size)
+    work = Reproduction(Experiments(Folder(tmp_path), 0), size)
     work.simulate(LocalPool(), no_progress)
-    result = work.run(print)
+    result = work.run(no_progress)
     page = contrastive_report(result)
     assert all(f"Table {n}" in page for n in range(3, 8))
     assert all(f"Figure {n}" in page for n in (6, 7, 8, 9, 10, 13))
     assert "Class-weighted" in page and "(97.90)" in page
-    monkeypatch.delattr(Material, "learning")
-    assert Reproduction(Bench(Folder(tmp_path), 0), size).run(print) == result
+    monkeypatch.delattr(SplitDataset, "learning")
+    assert Reproduction(Experiments(Folder(tmp_path), 0), size).run(no_progress) == result

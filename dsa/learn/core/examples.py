@@ -1,7 +1,6 @@
 """Cases as a network meets them: a table of outcomes and an array of inputs, with the windows left behind."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -9,25 +8,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dsa.analysis.points import SIMULATIONS
 from dsa.arrays import Flags, Floats, Ints
 from dsa.data.dataset import Dataset, shard_name, shards_in
 from dsa.data.shard import Shard
 from dsa.data.simulate import OnProgress, Pool, Recipe
 from dsa.data.storage import Folder
+from dsa.data.write import simulate_missing
 from dsa.errors import InputError
 from dsa.learn.core.spool import Rows, Spool, finite, mapped, stacked
-from dsa.learn.postfault.features import angle_spreads_deg
-from dsa.learn.prefault.points import outcomes
-from dsa.pmu.defects import IDEAL, Defects
-from dsa.pmu.disturbance import VOLTAGE, WINDOW_S, Dips, find_disturbances
+from dsa.pmu.disturbance import Dips
 from dsa.sim.results import Status
 
 Inputs = Callable[[Floats], Floats]  # from windows, or a table of operating points, to what a network takes
-KEPT = ["case_id", "name", "operating_point", "status", "duration_s", "max_angle_deg", "separation_s"]
-SPREADS = ["angle_spread_deg", "angle_change_spread_deg"]  # for the threshold baselines
+Reader = Callable[[Shard], "Examples"]  # a plain function, so that simulation workers need not load torch
 DIPS, DIP_S = "dips_pu", "dip_s"
-MARGIN_ANGLE_DEG = 360.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +52,11 @@ class Examples:
         return (self.cases.status != Status.STABLE).to_numpy()
 
     @property
+    def simulations(self) -> int:
+        """The runs that they took."""
+        return int(self.cases.simulations.sum()) if "simulations" in self.cases else len(self)
+
+    @property
     def dips(self) -> Dips | None:
         """None if no case lacks a PMU. Cases that were stored without theirs lack none, and show no dip."""
         if DIPS not in self.cases or not (stored := self.cases[DIPS].notna().to_numpy()).any():
@@ -70,9 +69,12 @@ class Examples:
     def encoded(self, encode: Inputs) -> "Examples":
         return Examples(self.cases, mapped(encode, self.rows))
 
+    def fit_to_train(self) -> Flags:
+        """Which cases neither failed nor hold too little data."""
+        return finite(self.rows) & (self.cases.status != Status.FAILED).to_numpy()
+
     def trainable(self) -> "Examples":
-        """Without cases that failed or hold too little data."""
-        fit = finite(self.rows) & (self.cases.status != Status.FAILED).to_numpy()
+        fit = self.fit_to_train()
         return self if fit.all() else self[fit]
 
     def arrays(self) -> tuple[Rows, Flags, Floats]:
@@ -106,55 +108,34 @@ def joined(parts: Iterable[Examples]) -> Examples:
     return Examples(cases, stacked([part.rows for part in parts]))
 
 
-def from_shard(inputs: Inputs, shard: Shard, defects: Defects = IDEAL) -> Examples:
-    if SIMULATIONS in shard.rows:
-        return Examples(outcomes(shard.rows), inputs(shard.rows))
-    measured = defects.windows(shard.window)
-    features = inputs(measured)
-    cases = shard.rows.reindex(columns=KEPT)
-    cases[SPREADS] = angle_spreads_deg(shard.window)
-    # The paper's equation 2 for a stable case. An unstable run stops early, so its margin is how soon it separated.
-    spare = (MARGIN_ANGLE_DEG - cases.max_angle_deg) / (MARGIN_ANGLE_DEG + cases.max_angle_deg)
-    cases["margin"] = spare.where(cases.status == Status.STABLE, -(WINDOW_S / cases.separation_s).clip(upper=1))
-    if defects.missing_pmus or np.isnan(measured[:, VOLTAGE]).any():
-        dips = find_disturbances(measured, 1).dips
-        cases[DIPS], cases[DIP_S] = list(dips.pu), dips.seconds
-    return Examples(cases, features)
-
-
-def read_examples(dataset: Dataset, inputs: Inputs, defects: Defects = IDEAL) -> Examples:
+def read_examples(dataset: Dataset, reader: Reader) -> Examples:
     """Only one shard is in memory at a time."""
-    return _spooled(partial(from_shard, inputs, defects=defects), dataset.shard, dataset.shard_names)
+    return _spooled(reader, dataset.shard, dataset.shard_names)
 
 
 def stored_examples(folder: Folder) -> Examples:
-    """What `gather` has kept there, by id."""
+    """What an `ExampleStore` has kept there, by id."""
     examples = _spooled(_as_stored, partial(_read, folder), shards_in(folder))
     return examples[np.unique(examples.case_ids, return_index=True)[1]]
 
 
-def gather(
-    pool: Pool,
-    case_ids: Ints,
-    *,
-    recipe: Recipe,
-    inputs: Inputs,
-    folder: Folder,
-    defects: Defects = IDEAL,
-    on_progress: OnProgress | None = None,
-) -> Examples:
-    """The examples of these cases, in this order. Those that `folder` lacks are simulated and added to it."""
-    missing = np.setdiff1d(case_ids, stored_examples(folder).case_ids) if shards_in(folder) else np.unique(case_ids)
-    report = on_progress or (lambda done, total: None)
-    report(done := len(case_ids) - len(missing), len(case_ids))
-    with closing(pool.run(recipe, missing, partial(_store, inputs, defects, folder))) as counts:
-        for count in counts:
-            report(done := done + count, len(case_ids))
-    everything = stored_examples(folder)
-    return everything[np.searchsorted(everything.case_ids, case_ids)]
+@dataclass(frozen=True, eq=False)
+class ExampleStore:
+    """A recipe's cases as examples. Each is simulated once, and kept in `folder`."""
+
+    folder: Folder
+    recipe: Recipe
+    reader: Reader
+
+    def gather(self, pool: Pool, case_ids: Ints, on_progress: OnProgress | None = None) -> Examples:
+        """The examples of these cases, in this order."""
+        present = stored_examples(self.folder).case_ids if shards_in(self.folder) else case_ids[:0]
+        simulate_missing(pool, self.recipe, case_ids, present, partial(_store, self.reader, self.folder), on_progress)
+        everything = stored_examples(self.folder)
+        return everything[np.searchsorted(everything.case_ids, case_ids)]
 
 
-def _spooled(convert: Callable[[Shard], Examples], read: Callable[[str], Shard], names: list[str]) -> Examples:
+def _spooled(convert: Reader, read: Callable[[str], Shard], names: list[str]) -> Examples:
     tables = []
 
     def first_pass() -> Iterator[Floats]:
@@ -174,7 +155,6 @@ def _as_stored(shard: Shard) -> Examples:
     return Examples(shard.rows, shard.window)
 
 
-def _store(inputs: Inputs, defects: Defects, folder: Folder, shard: Shard) -> int:
-    part = from_shard(inputs, shard, defects)
+def _store(reader: Reader, folder: Folder, shard: Shard) -> None:
+    part = reader(shard)
     folder.write_with(shard_name(part.case_ids), Shard(part.cases, part.features).write_parquet)
-    return len(part)

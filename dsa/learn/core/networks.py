@@ -1,20 +1,16 @@
-"""What every network takes and gives, and the default network."""
+"""What every network takes and gives."""
 
-from collections.abc import Callable, Sequence
-from functools import cached_property
+from collections.abc import Sequence
 from itertools import chain, pairwise
-from typing import Any, Generic, Literal, NamedTuple, Self, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 import torch
-from pydantic import Field
-from torch import Tensor, nn
+from torch import nn
 
-from dsa.arrays import Floats
-from dsa.jit import cached_njit
+from dsa.arrays import Flags, Floats
+from dsa.learn.core.examples import Examples
 from dsa.learn.core.spool import Rows, by_chunk
-from dsa.learn.postfault.features import PMU_FEATURES, RANKS, scale_free_features
-from dsa.settings import Settings
 
 INFERENCE_BATCH = 512
 T = TypeVar("T")
@@ -28,7 +24,7 @@ class Judgement(NamedTuple, Generic[T]):
     embedding: T  # [case, width]: what the contrastive loss and the query strategies compare
 
 
-class Network(nn.Module):
+class NeuralNetwork(nn.Module):
     """Maps feature rows to a `Judgement`."""
 
     def encode(self, inputs: Floats) -> Floats:
@@ -41,6 +37,16 @@ class Network(nn.Module):
 
     def logits(self, features: Rows) -> Floats:
         return by_chunk(lambda chunk: judge(self, chunk).logit, features)
+
+    def prepare(self, examples: Examples) -> None:
+        """Take from its training cases, not yet encoded, whatever a fresh network needs besides gradients."""
+
+    def training_arrays(self, examples: Examples) -> tuple[Rows, Flags, Floats]:
+        """As `StabilityLoss` takes them for this network."""
+        return examples.arrays()
+
+    def lean_towards_alarm(self, stable: Rows, percent: float) -> None:
+        """Until this share of these stable cases raise one. Only some networks can."""
 
 
 def judge(network: nn.Module, features: Floats) -> Judgement[Floats]:
@@ -55,66 +61,3 @@ def judge(network: nn.Module, features: Floats) -> Judgement[Floats]:
 def perceptron(widths: Sequence[int]) -> nn.Sequential:
     layers = [(nn.Linear(a, b), nn.SiLU()) for a, b in pairwise(widths)]
     return nn.Sequential(*chain.from_iterable(layers))
-
-
-class ScaleFreeDesign(Settings):
-    kind: Literal["scale-free"] = "scale-free"
-    width: int = Field(64, ge=4, le=2048)
-
-    def build(self) -> Network:
-        return ScaleFreeNetwork(self.width)
-
-    @property
-    def inputs(self) -> Callable[[Floats], Floats]:
-        """From windows to inputs. A plain function, so that simulation workers need not load torch."""
-        return scale_free_features
-
-
-class ScaleFreeNetwork(Network):
-    """One encoder for every PMU, pooled across them, so the same weights serve 3 generators or 3000."""
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.encoder = perceptron([PMU_FEATURES, width, width])
-        self.body = perceptron([width, 2 * width, width])
-        self.head = nn.Linear(width, 2)
-
-    def forward(self, features: Tensor) -> Judgement[Tensor]:
-        encoded = self.encoder(features.unflatten(1, (RANKS, PMU_FEATURES)))
-        embedding = self.body(encoded.max(dim=1).values)
-        logit, margin = self.head(embedding).unbind(dim=1)
-        return Judgement(logit, margin, embedding)
-
-    def logits(self, features: Rows) -> Floats:
-        """One live case goes through Numba: calling torch would take a third of the time that its verdict has."""
-        if len(features) != 1:
-            return super().logits(features)
-        return _one_logit(np.array(features, np.float32).reshape(RANKS, PMU_FEATURES), *self._arrays)
-
-    def train(self, mode: bool = True) -> Self:
-        vars(self).pop("_arrays", None)  # in a copy of the network they are no longer views of its weights
-        return super().train(mode)
-
-    @cached_property
-    def _arrays(self) -> list[tuple[tuple[Floats, Floats], ...]]:
-        parts = [
-            [layer for layer in part if isinstance(layer, nn.Linear)] for part in (self.encoder, self.body, [self.head])
-        ]
-        return [tuple((layer.weight.detach().numpy(), layer.bias.detach().numpy()) for layer in part) for part in parts]
-
-
-@cached_njit(nogil=True)
-def _one_logit(values: Floats, encoder: Any, body: Any, head: Any) -> Floats:
-    encoded = _perceptron(values, encoder)
-    for rank in range(1, RANKS):
-        encoded[0] = np.maximum(encoded[0], encoded[rank])
-    weight, bias = head[0]
-    return (weight @ _perceptron(encoded[:1].copy(), body)[0] + bias)[:1]
-
-
-@cached_njit(error_model="numpy")
-def _perceptron(values: Floats, layers: Any) -> Floats:
-    for weight, bias in layers:
-        values = values @ weight.T + bias
-        values = values / (np.float32(1) + np.exp(-values))
-    return values

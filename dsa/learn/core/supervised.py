@@ -12,19 +12,20 @@ from dsa.arrays import Flags, Floats, Ints
 from dsa.errors import InputError
 from dsa.learn.core.examples import Examples, joined
 from dsa.learn.core.losses import StabilityLoss
-from dsa.learn.core.networks import Network
-from dsa.learn.core.spool import Rows, by_chunk, sample
+from dsa.learn.core.networks import NeuralNetwork
+from dsa.learn.core.spool import by_chunk, sample
 from dsa.learn.core.training import Schedule, epochs
-from dsa.learn.prefault.features import Subset
-from dsa.learn.prefault.networks import Architecture, PrefaultNetwork
 from dsa.settings import Settings
 
 NOISE = 0.01  # of each feature's spread
 BATCH_SIZE = 256
 
+Subset = Literal["I", "II", "III", "IV"]
+Architecture = Literal["slack", "mlp", "cnn", "lstm"]
+
 
 class Training(Settings):
-    """The defaults are those of a pre-fault model. `settled` gives the others."""
+    """The defaults are those of a pre-fault model. `Task.settled` gives the others."""
 
     method: Literal["default", "paper"] = "default"
     """`paper` is the contrastive paper's: its CNN and loss, with no margin and no class weight."""
@@ -55,17 +56,9 @@ class Training(Settings):
     false_alarms: float = Field(default=0.45, ge=0, le=50)
     """A pre-fault model leans towards alarm until at least this percent of its secure training points raise one."""
 
-    def settled(self, prefault: bool) -> Self:
-        """With the method's and the task's own values for whatever was not given."""
-        given = self.model_dump(exclude_unset=True)
-        if not prefault and (unused := {"features", "network", "false_alarms"} & set(given)):
-            raise InputError(
-                f"--{min(unused).replace('_', '-')} is for datasets of operating points, and this one holds faults"
-            )
-        values = ({} if prefault else _POST_FAULT) | (_PAPER if self.method == "paper" else {}) | given
-        if prefault and values.get("network", "slack") != "slack":  # the others estimate no margins
-            values["margin_weight"] = 0.0
-        return type(self)(**values)
+    def with_defaults(self, **defaults: Any) -> Self:
+        """With the method's own values, or else these, for whatever was not given."""
+        return type(self)(**defaults | (_PAPER if self.method == "paper" else {}) | self.model_dump(exclude_unset=True))
 
     def loss(self, unstable: Flags) -> StabilityLoss:
         odds = max((~unstable).sum(), 1) / max(unstable.sum(), 1)
@@ -73,44 +66,31 @@ class Training(Settings):
         return StabilityLoss(**shared, unstable_weight=max(odds, 1) ** self.balance)
 
 
-_POST_FAULT: dict[str, Any] = {"epochs": 30, "balance": 0.0}
 _PAPER: dict[str, Any] = {
     **{"network": "cnn", "epochs": 20, "learning_rate": 5e-3, "augment_share": 0.5},
     **{"margin_weight": 0.0, "balance": 0.0, "false_alarms": 0.0},
 }
 
 
-def lessons(examples: Examples, training: Training, seed: int) -> Ints:
+def training_rows(examples: Examples, training: Training, seed: int) -> Ints:
     """The rows to train on: none that failed, and as many as the wanted imbalance allows."""
-    rows = Examples(examples.cases.assign(row=range(len(examples))), examples.rows).trainable().cases.row.to_numpy()
+    rows = np.flatnonzero(examples.fit_to_train())
     if training.imbalance is None:
         return rows
     return rows[at_imbalance(examples.unstable[rows], training.imbalance, np.random.default_rng(seed))]
 
 
-def learn(network: Network, examples: Examples, training: Training, seed: int) -> Iterator[float]:
-    """Train a fresh network in place on its `lessons`. After each epoch, yield the share that is done."""
-    if isinstance(network, PrefaultNetwork):
-        network.standardise(sample(examples.rows))
-        network.set_floor(examples.cases.margin[~examples.unstable].to_numpy())
+def learn(network: NeuralNetwork, examples: Examples, training: Training, seed: int) -> Iterator[float]:
+    """Train a fresh network in place on its `training_rows`. After each epoch, yield the share that is done."""
+    network.prepare(examples)
     examples = examples.encoded(network.encode)
-    arrays = training_arrays(network, with_noisy_copies(examples, training.augment_share, np.random.default_rng(seed)))
+    arrays = network.training_arrays(with_noisy_copies(examples, training.augment_share, np.random.default_rng(seed)))
     count = max(training.epochs, math.ceil(training.min_steps / math.ceil(len(arrays[0]) / BATCH_SIZE)))
     schedule = Schedule(epochs=count, batch_size=BATCH_SIZE, learning_rate=training.learning_rate)
     for epoch, _ in enumerate(epochs(network, arrays, training.loss(examples.unstable), schedule, seed), 1):
-        if epoch == count and isinstance(network, PrefaultNetwork) and training.false_alarms:
-            secure = network.logits(examples.rows[~examples.unstable])
-            network.caution.fill_(max(0.0, -float(np.quantile(secure, 1 - training.false_alarms / 100))))
+        if epoch == count and training.false_alarms:
+            network.lean_towards_alarm(examples.rows[~examples.unstable], training.false_alarms)
         yield epoch / count
-
-
-def training_arrays(network: Network, examples: Examples) -> tuple[Rows, Flags, Floats]:
-    """As `StabilityLoss` takes them for this network."""
-    features, unstable, margin = examples.arrays()
-    if isinstance(network, PrefaultNetwork):
-        percent = 100 * examples.trainable().cases.reindex(columns=network.watched).to_numpy(np.float32)
-        margin = np.where(percent > 0, percent, np.nan)  # the square-root law holds for stable swings only
-    return features, unstable, margin
 
 
 def at_imbalance(unstable: Flags, ratio: float, rng: np.random.Generator) -> Ints:
@@ -118,9 +98,7 @@ def at_imbalance(unstable: Flags, ratio: float, rng: np.random.Generator) -> Int
     stable_rows, unstable_rows = rng.permutation(np.flatnonzero(~unstable)), rng.permutation(np.flatnonzero(unstable))
     kept = min(len(unstable_rows), int(len(stable_rows) / ratio))
     if not kept:
-        raise InputError(
-            f"--imbalance {ratio:g} cannot be met by {len(stable_rows):,} stable samples of {len(unstable):,}"
-        )
+        raise InputError(f"imbalance {ratio:g} cannot be met by {len(stable_rows):,} stable of {len(unstable):,} cases")
     return np.sort(np.r_[stable_rows[: round(kept * ratio)], unstable_rows[:kept]])
 
 

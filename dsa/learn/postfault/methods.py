@@ -12,10 +12,11 @@ from dsa.grids.study import Study
 from dsa.grids.synthetic.variants import source_variants
 from dsa.learn.core.examples import Examples
 from dsa.learn.core.losses import StabilityLoss
-from dsa.learn.core.networks import Network, ScaleFreeDesign
+from dsa.learn.core.networks import NeuralNetwork
 from dsa.learn.core.spool import sample
 from dsa.learn.core.training import Schedule, fresh_network, train
 from dsa.learn.postfault.features import leading_series
+from dsa.learn.postfault.networks import ScaleFreeDesign
 from dsa.learn.postfault.paper_networks import PaperDesign, reconstruction_error
 from dsa.settings import Settings
 
@@ -55,13 +56,13 @@ class DefaultMethod(Settings):
     def source_study(self, grid: Grid, seed: int) -> Study:
         return Study(source_variants(grid, self.variants, seed))
 
-    def blank(self, pmus: int, examples: Examples, seed: int) -> Network:
+    def initial_network(self, pmus: int, examples: Examples, seed: int) -> NeuralNetwork:
         """A network that can `encode` this grid's inputs, and has learnt nothing of stability."""
         return fresh_network(self.design(pmus).build, seed)
 
-    def from_scratch(self, blank: Network, examples: Examples, seed: int) -> Network:
+    def from_scratch(self, initial: NeuralNetwork, examples: Examples, seed: int) -> NeuralNetwork:
         """Most cases are plain after one pass, so in a large set the later passes leave most of those out."""
-        network, examples = deepcopy(blank), examples.trainable()
+        network, examples = deepcopy(initial), examples.trainable()
         if len(examples) > LARGE_SET:
             train(network, examples.arrays(), self.loss, Schedule(epochs=1, learning_rate=self.learning_rate), seed)
             sureness = network.logits(examples.rows) * np.where(examples.unstable, 1, -1)
@@ -73,7 +74,7 @@ class DefaultMethod(Settings):
         train(network, examples.arrays(), self.loss, schedule, seed)
         return network
 
-    def fine_tuned(self, blank: Network, source: Network, examples: Examples, seed: int) -> Network:
+    def fine_tuned(self, initial: NeuralNetwork, source: NeuralNetwork, examples: Examples, seed: int) -> NeuralNetwork:
         """Without the margin, whose level differs from grid to grid, and which few labels cannot teach anew."""
         network = deepcopy(source)
         schedule = Schedule(epochs=3, min_steps=self.fine_tune_steps, batch_size=128, learning_rate=self.fine_tune_rate)
@@ -121,28 +122,28 @@ class PaperMethod(Settings):
     def source_study(self, grid: Grid, seed: int) -> Study:
         return Study([grid])
 
-    def blank(self, pmus: int, examples: Examples, seed: int) -> Network:
+    def initial_network(self, pmus: int, examples: Examples, seed: int) -> NeuralNetwork:
         network = fresh_network(self.design(pmus).build, seed)
         trajectories = sample(examples.trainable().rows, self.autoencoder_cases)
         schedule = self._schedule(self.autoencoder_epochs)
         train(network.autoencoder, [trajectories], reconstruction_error, schedule, seed)
         return network
 
-    def from_scratch(self, blank: Network, examples: Examples, seed: int) -> Network:
+    def from_scratch(self, initial: NeuralNetwork, examples: Examples, seed: int) -> NeuralNetwork:
         """A small set gets as many steps as fine-tuning on the paper's 300 labels does."""
-        network = deepcopy(blank)
+        network = deepcopy(initial)
         schedule = self._schedule(self.epochs, self.fine_tune_epochs * -(-min(len(examples), 300) // self.batch_size))
         train(network.get_submodule("classifier"), examples.arrays(), StabilityLoss(margin_weight=0), schedule, seed)
         return network
 
-    def fine_tuned(self, blank: Network, source: Network, examples: Examples, seed: int) -> Network:
-        return self.fine_tuning(blank, source, examples, seed)[0]
+    def fine_tuned(self, initial: NeuralNetwork, source: NeuralNetwork, examples: Examples, seed: int) -> NeuralNetwork:
+        return self.fine_tuning(initial, source, examples, seed)[0]
 
     def fine_tuning(
-        self, blank: Network, source: Network, examples: Examples, seed: int
-    ) -> tuple[Network, list[float]]:
+        self, initial: NeuralNetwork, source: NeuralNetwork, examples: Examples, seed: int
+    ) -> tuple[NeuralNetwork, list[float]]:
         """The source's classifier behind this grid's autoencoder, and its loss in each epoch."""
-        network = deepcopy(blank)
+        network = deepcopy(initial)
         network.classifier = classifier = deepcopy(source.get_submodule("classifier"))
         schedule = self._schedule(self.fine_tune_epochs)
         return network, train(classifier, examples.arrays(), StabilityLoss(margin_weight=0), schedule, seed)

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from dsa.arrays import Floats
 from dsa.errors import InputError
-from dsa.learn.core.networks import Judgement, Network
+from dsa.learn.core.networks import Judgement, NeuralNetwork
 from dsa.pmu.disturbance import ANGLE, FREQUENCY, SAMPLES, VOLTAGE
 from dsa.settings import Settings
 
@@ -87,7 +87,7 @@ class Fcnn(nn.Module):
         return Judgement(logit, margin, embedding)
 
 
-class PaperNetwork(Network):
+class PaperNetwork(NeuralNetwork):
     """The features are the autoencoder's three vectors, end to end. Only the classifier moves between grids."""
 
     def __init__(self, design: PaperDesign) -> None:

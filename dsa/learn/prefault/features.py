@@ -1,7 +1,6 @@
 """From a table of operating points to a network's inputs. Columns are found by name, never by position."""
 
 from collections.abc import Sequence
-from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -11,8 +10,7 @@ from dsa.errors import InputError
 from dsa.grids.seasons import MIN_COMMON_SHARE
 from dsa.grids.steady import BUSES, GENERATORS, LINES, LOADS, PAIRS, of_kinds
 
-Subset = Literal["I", "II", "III", "IV"]
-SUBSETS: dict[Subset, tuple[str, ...]] = {
+SUBSETS: dict[str, tuple[str, ...]] = {
     "I": LINES,
     "II": LINES + BUSES,
     "III": LINES + GENERATORS + LOADS,

@@ -11,16 +11,18 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from dsa.analysis.criteria import ANGLES_ALONE, Criteria
-from dsa.analysis.points import MARGIN, SECURE
-from dsa.arrays import Floats
+from dsa.analysis.points import MARGIN
+from dsa.arrays import Flags, Floats
 from dsa.grids.steady import PAIRS, of_kinds
-from dsa.learn.core.networks import Judgement, Network, perceptron
-from dsa.learn.core.spool import Rows
-from dsa.learn.prefault.features import SUBSETS, Subset, out_of_service, select
+from dsa.learn.core.examples import Examples
+from dsa.learn.core.networks import Judgement, NeuralNetwork, perceptron
+from dsa.learn.core.spool import Rows, sample
+from dsa.learn.core.supervised import Architecture, Subset
+from dsa.learn.prefault.features import SUBSETS, out_of_service, select
 from dsa.learn.prefault.heads import PlainHead, SlackHead
 from dsa.settings import Settings
+from dsa.sim.results import Status
 
-Architecture = Literal["slack", "mlp", "cnn", "lstm"]
 KERNEL = 5
 LSTM_STEPS = 8
 FEWEST_WATCHED, MOST_WATCHED = 8, 64
@@ -50,9 +52,9 @@ class PrefaultDesign(Settings):
 
     @classmethod
     def for_points(cls, table: pd.DataFrame, subset: Subset, settings: Mapping[str, Any], **shape: Any) -> Self:
-        """For rows of a dataset whose manifest has these `settings`."""
+        """For examples, with their features by name, of a dataset whose manifest has these `settings`."""
         margins = table.loc[:, table.columns.str.startswith(MARGIN)]
-        count = np.clip(2 * table.name[~table[SECURE]].nunique(), FEWEST_WATCHED, MOST_WATCHED)
+        count = np.clip(2 * table.name[table.status != Status.STABLE].nunique(), FEWEST_WATCHED, MOST_WATCHED)
         watched = margins.quantile(0.002).sort_values(kind="stable").index[:count].tolist()
         features = of_kinds(table.columns, SUBSETS[subset])
         return cls(features=features, watched=watched, **conditions(table, settings), **shape)
@@ -84,7 +86,7 @@ def conditions(table: pd.DataFrame, settings: Mapping[str, Any]) -> dict[str, An
     }
 
 
-class PrefaultNetwork(Network):
+class PrefaultNetwork(NeuralNetwork):
     centre: Tensor
     spread: Tensor
     axes: Tensor  # [axis, feature]: the principal ones
@@ -110,12 +112,13 @@ class PrefaultNetwork(Network):
         soft = design.soft_minimum
         self.head = SlackHead(width, count, len(self.watched), free, soft) if is_default else PlainHead(width)
 
-    def standardise(self, inputs: Floats) -> None:
+    def prepare(self, examples: Examples) -> None:
         """Take these points' mean and spread as the origin and unit of each input.
 
         Flows and angles move together, and what decides stability often lies in their small differences. So the
         default network also evens out the spread along the principal axes.
         """
+        inputs, secure_margins = sample(examples.rows), examples.cases.margin[~examples.unstable].to_numpy()
         centre, spread = self.moments(inputs)
         self.centre[:], self.spread[:] = torch.from_numpy(centre), torch.from_numpy(spread)
         if len(self.axes):
@@ -124,14 +127,21 @@ class PrefaultNetwork(Network):
             self.axes[: len(axes)] = torch.from_numpy(axes.copy())
             self.shrink[: len(axes)] = torch.from_numpy(1 - np.sqrt(least / (variance + least)))
             self.gain.fill_(least**-0.5)
+        if isinstance(self.head, SlackHead) and len(secure_margins):
+            self.head.floor.fill_(100 * float(np.quantile(secure_margins, 0.005)))
 
     def moments(self, inputs: Floats) -> tuple[Floats, Floats]:
         """Each input's mean and spread."""
         return inputs.mean(axis=0, dtype=float), np.maximum(inputs.std(axis=0, dtype=float), self._least_spread)
 
-    def set_floor(self, secure_margins: Floats) -> None:
-        if isinstance(self.head, SlackHead) and len(secure_margins):
-            self.head.floor.fill_(100 * float(np.quantile(secure_margins, 0.005)))
+    def training_arrays(self, examples: Examples) -> tuple[Rows, Flags, Floats]:
+        """With a margin for each watched contingency. The square-root law holds for stable swings only."""
+        features, unstable, _ = examples.arrays()
+        percent = 100 * examples.trainable().cases.reindex(columns=self.watched).to_numpy(np.float32)
+        return features, unstable, np.where(percent > 0, percent, np.nan)
+
+    def lean_towards_alarm(self, stable: Rows, percent: float) -> None:
+        self.caution.fill_(max(0.0, -float(np.quantile(self.logits(stable), 1 - percent / 100))))
 
     def encode(self, inputs: Floats) -> Floats:
         standard, axes = (inputs - self.centre.numpy()) / self.spread.numpy(), self.axes.numpy()

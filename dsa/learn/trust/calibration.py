@@ -65,7 +65,7 @@ class Calibration(Settings):
         return (
             f'This model never says "stable". To show that {bound}, it needs {risk.unstable_needed:,} unstable '
             f"cases{about}, each at an operating point of its own that training never saw. It had {had}. "
-            "Give it more cases, or allow a higher --miss-rate."
+            "Give it more cases, or allow a higher miss rate."
         )
 
 

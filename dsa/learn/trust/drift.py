@@ -23,7 +23,7 @@ NOTICE = "The inputs have drifted from the cases that the model was calibrated o
 
 
 @dataclass(frozen=True, eq=False)
-class Familiar:
+class DriftDetector:
     """Calibration cases along their principal axes, half whitened, so that a broken correlation counts for more.
 
     Severe cases lie far apart and mild ones close together. So the distance to the nearest landmarks counts in units

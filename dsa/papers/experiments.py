@@ -1,4 +1,4 @@
-"""The contrastive paper's test bench: its four domains, and experiments on them that are each run once and kept."""
+"""The contrastive paper's four domains, and experiments on them that are each run once and kept."""
 
 import hashlib
 import json
@@ -14,7 +14,6 @@ from sklearn.manifold import TSNE
 
 from dsa.analysis.paper import PAPER
 from dsa.analysis.points import SecurityRecipe, swept
-from dsa.arrays import Ints
 from dsa.data.dataset import Dataset
 from dsa.data.simulate import LocalPool, Pool
 from dsa.data.storage import Folder
@@ -25,15 +24,17 @@ from dsa.grids.study import Study, stream_seed
 from dsa.grids.synthetic import renewables
 from dsa.learn.core.examples import Examples
 from dsa.learn.core.networks import judge
+from dsa.learn.core.retuning import Retuning
+from dsa.learn.core.scores import log_losses, score, score_on
 from dsa.learn.core.supervised import Training
-from dsa.learn.metrics import Figures, alarms, score
 from dsa.learn.model import Model, is_model, load_model
-from dsa.learn.prefault.points import outcomes
+from dsa.learn.prefault.examples import from_table
+from dsa.papers import Figures
 from dsa.papers.gan import oversampled
-from dsa.workflows.adapt import campaign_for
+from dsa.workflows.active import ActiveLearning
+from dsa.workflows.adapt import active_retuning
 from dsa.workflows.compute import Progress
-from dsa.workflows.retuning import Retuner, Retuning
-from dsa.workflows.train import FOLDS, Material
+from dsa.workflows.train import FOLDS, SplitDataset
 
 TARGETS = ("target-1", "target-2")
 EVERY_FOLD = range(FOLDS)  # the test points are a dataset of their own
@@ -60,7 +61,7 @@ class Fit:
         return [self.domain, self.training.model_dump(), self.seed, self.gan_steps]
 
 
-class Bench:
+class Experiments:
     def __init__(self, folder: Folder, seed: int) -> None:
         self.folder, self.seed = folder, seed
         self.table = cache(self._table)
@@ -73,16 +74,14 @@ class Bench:
         folder = self.folder / "models" / _digest(fit.key)
         if not is_model(folder):
             extend = partial(oversampled, steps=fit.gan_steps, seed=fit.seed) if fit.gan_steps else None
-            self._material(fit).trained(fit.training, EVERY_FOLD, extend).save(folder)
+            self._learning_points(fit).trained(fit.training, EVERY_FOLD, extend).save(folder)
         return load_model(folder)
 
     def examples(self, model: Model, domain: str, use: str) -> Examples:
-        table = self.table(domain, use)
-        return Examples(outcomes(table), model.card.design.inputs(table))
+        return from_table(model.card.design.inputs, self.table(domain, use))
 
     def score(self, model: Model, domain: str, use: str = "test") -> Figures:
-        examples = self.examples(model, domain, use)
-        return score(examples.unstable, alarms(model.logits(model.network.encode(examples.features))))
+        return score_on(model.network, self.examples(model, domain, use).encoded(model.network.encode)).model_dump()
 
     def tested(self, fit: Fit) -> Figures:
         return self.score(self.model(fit), fit.domain)
@@ -93,7 +92,7 @@ class Bench:
         def run() -> Figures:
             learning, test = (self.examples(self.model(like), like.domain, use) for use in ("learning", "test"))
             forest = RandomForestClassifier(random_state=like.seed).fit(*learning.arrays()[:2])
-            return score(test.unstable, forest.predict(test.features))
+            return score(test.unstable, forest.predict(test.features)).model_dump()
 
         return self._once(["forest", like.key], run)
 
@@ -102,11 +101,11 @@ class Bench:
 
         def run() -> dict[str, list[float]]:
             curves: dict[str, list[float]] = {"learning": [], "test": []}
-            for _, model in self._material(fit).learning(fit.training, EVERY_FOLD):
+            for _, model in self._learning_points(fit).learning(fit.training, EVERY_FOLD):
                 for use, curve in curves.items():
                     examples = self.examples(model, fit.domain, use)[:CURVE_POINTS]
                     logits = model.logits(model.network.encode(examples.features))
-                    curve.append(float(np.logaddexp(0, np.where(examples.unstable, -logits, logits)).mean()))
+                    curve.append(float(log_losses(examples.unstable, logits).mean()))
             model.save(self.folder / "models" / _digest(fit.key))
             return curves
 
@@ -124,14 +123,11 @@ class Bench:
         return self._once(["t-SNE", fit.key, points], run)
 
     def queried(self, source: Fit, target: str, retuning: Retuning) -> list[Figures]:
-        """The test figures after each round of `dsa adapt`'s campaign. Its labels are looked up, and counted."""
+        """The test figures after each round of `dsa adapt`'s queries. Its labels are looked up, and counted."""
 
         def run() -> list[Figures]:
-            retuner, pool = self._start(source, target, retuning)
-            folder, label = self.folder / "rounds" / _digest(key), partial(_look_up, pool)
-            campaign = campaign_for(folder, retuner, pool, label)
-            campaign.run(LocalPool())
-            return [self._spent(load_model(kept), target, pool[asked]) for asked, kept in campaign.rounds()]
+            learning, pool = self._start(key, source, target, retuning)
+            return [self._spent(model, target, pool[asked]) for asked, model in learning.steps(LocalPool())]
 
         return self._once(key := ["queried", source.key, target, retuning.model_dump()], run)
 
@@ -139,26 +135,23 @@ class Bench:
         """The same fine-tuning, on this many labels that nothing chose."""
 
         def run() -> Figures:
-            retuner, pool = self._start(source, target, retuning)
+            learning, pool = self._start(key, source, target, retuning)
             drawn = pool[np.random.default_rng(source.seed).permutation(len(pool))[:labels]]
-            return self._spent(retuner(drawn), target, drawn)
+            return self._spent(learning.fit(drawn), target, drawn)
 
-        return self._once(["random", source.key, target, retuning.model_dump(), labels], run)
+        return self._once(key := ["random", source.key, target, retuning.model_dump(), labels], run)
 
-    def _start(self, source: Fit, target: str, retuning: Retuning) -> tuple[Retuner, Examples]:
-        old = self.model(source)
+    def _start(self, key: list[Any], source: Fit, target: str, retuning: Retuning) -> tuple[ActiveLearning, Examples]:
+        old, folder = self.model(source), self.folder / "rounds" / _digest(key)
         pool = self.examples(old, target, "learning")
         samples = self.examples(old, source.domain, "learning")
-        return Retuner(old, old.card, samples, pool.features, retuning, source.seed), pool
+        return active_retuning(folder, old, samples, pool, lambda _, ids: pool[ids], retuning, source.seed), pool
 
     def _spent(self, model: Model, target: str, labelled: Examples) -> Figures:
-        return self.score(model, target) | {
-            "labels": len(labelled),
-            "simulations": int(labelled.cases.simulations.sum()),
-        }
+        return self.score(model, target) | {"labels": len(labelled), "simulations": labelled.simulations}
 
-    def _material(self, fit: Fit) -> Material:
-        return Material(Dataset(self._data(fit.domain, "learning")), fit.seed)
+    def _learning_points(self, fit: Fit) -> SplitDataset:
+        return SplitDataset(Dataset(self._data(fit.domain, "learning")), fit.seed)
 
     def _data(self, domain: str, use: str) -> Folder:
         return self.folder / "data" / f"{domain}-{use}"
@@ -167,14 +160,7 @@ class Bench:
         return Dataset(self._data(domain, use)).rows()
 
     def _once(self, key: list[Any], run: Callable[[], Any]) -> Any:
-        folder, name = self.folder / "experiments", f"{_digest(key)}.json"
-        if not folder.exists(name):
-            folder.write_json(name, run())
-        return folder.read_json(name)
-
-
-def _look_up(labelled: Examples, pool: Pool, case_ids: Ints) -> Examples:
-    return labelled[case_ids]
+        return self.folder.once(f"experiments/{_digest(key)}.json", run)
 
 
 def _digest(key: list[Any]) -> str:

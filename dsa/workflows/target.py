@@ -1,0 +1,88 @@
+"""The grid that a transfer makes a model of: how many of its cases are used, and how a model learns from them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from pydantic import Field
+
+from dsa.arrays import Ints
+from dsa.data.simulate import Pool
+from dsa.data.storage import Folder
+from dsa.learn.card import Card
+from dsa.learn.core.examples import Examples
+from dsa.learn.core.networks import NeuralNetwork
+from dsa.learn.core.queries import Strategy
+from dsa.learn.model import Model
+from dsa.learn.postfault.methods import Method
+from dsa.settings import Settings
+from dsa.workflows.active import ActiveLearning
+from dsa.workflows.bank import Bank, Source
+from dsa.workflows.selection import Ranked, rank_sources
+
+
+class TransferSettings(Settings):
+    budget: int = Field(300, ge=0, le=1_000_000)
+    """Target cases to label. With 0, the pooled source model is calibrated and tested as it is."""
+    test_cases: int = Field(3000, ge=2, le=1_000_000)
+    """Cases to test on, at operating points of their own."""
+    candidates: int = Field(6000, ge=2, le=1_000_000)
+    """Unlabelled half-second runs to choose the labels from. At least the budget is used."""
+    first_batch: int = Field(20, ge=2)
+    """Labels drawn at random, by which the source is chosen."""
+    batch: int = Field(20, ge=1)
+    """Labels asked for in each later round."""
+    strategy: Strategy = "uncertainty"
+    """How they are picked."""
+    shortlist: int = Field(2, ge=1)
+    """The nearest sources that are cross-validated, beside the pooled one."""
+    folds: int = Field(3, ge=2)
+    """Of that cross-validation."""
+
+    @property
+    def pool_size(self) -> int:
+        """The cases that the labels come from."""
+        return max(self.candidates, self.budget)
+
+
+@dataclass(frozen=True, eq=False)
+class Learner:
+    """Makes the target's models. `initial` is the method's `initial_network`, and examples are encoded by it."""
+
+    bank: Bank
+    method: Method
+    settings: TransferSettings
+    card: Card  # what every model of the target has in common
+    seed: int
+
+    def initial_network(self, examples: Examples) -> NeuralNetwork:
+        return self.method.initial_network(len(self.card.coverage.pmu_buses), examples, self.seed)
+
+    def rank_sources(self, initial: NeuralNetwork, labelled: Examples) -> list[Ranked]:
+        shortlist, folds = self.settings.shortlist, self.settings.folds
+        return rank_sources(self.bank.sources, self.method, initial, labelled, shortlist, folds, self.seed)
+
+    def chosen(self, ranking: list[Ranked]) -> Source:
+        return self.bank.source(next(ranked["name"] for ranked in ranking if ranked["chosen"]))
+
+    def fine_tuned(self, initial: NeuralNetwork, source: Source, labelled: Examples) -> Model:
+        start = source.model()
+        network = self.method.fine_tuned(initial, start.network, labelled, self.seed)
+        return self.model(network, labelled, source=source.name, source_digest=start.digest)
+
+    def from_scratch(self, initial: NeuralNetwork, labelled: Examples) -> Model:
+        return self.model(self.method.from_scratch(initial, labelled, self.seed), labelled)
+
+    def active_learning(
+        self,
+        folder: Folder,
+        candidates: Examples,
+        first: Ints,
+        label: Callable[[Pool, Ints], Examples],
+        fit: Callable[[Examples], Model],
+    ) -> ActiveLearning:
+        budget, batch, strategy = self.settings.budget, self.settings.batch, self.settings.strategy
+        return ActiveLearning(folder, candidates, first, label, fit, budget, batch, strategy, self.seed)
+
+    def model(self, network: NeuralNetwork, labelled: Examples, **origin: str) -> Model:
+        labels = {"labels": len(labelled), "label_statuses": labelled.cases.status.value_counts().to_dict()}
+        return Model(self.card.model_copy(update={"provenance": self.card.provenance | labels | origin}), network)
