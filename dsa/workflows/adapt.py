@@ -214,7 +214,7 @@ class _Adaptation:
         with self.compute.stage(self.folder, old.task.unlabelled_stage) as stage:
             design, candidates = old.task.unlabelled(old.design, store, self.compute.pool, ids, stage.on_progress)
             stage.simulations = candidates.simulations
-        made = {name: old.provenance[name] for name in ("training", "learning") if name in old.provenance}
+        made = {name: value for name, value in old.provenance.items() if name in ("training", "learning")}
         made |= {"adapted_from": self.old.digest, "seed": self.recipe.seed, "target": self.target}
         coverage = Coverage.of_recipe(self.recipe)
         return Card(design=design, coverage=coverage, provenance=made, defects=old.defects), candidates

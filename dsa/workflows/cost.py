@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from tempfile import TemporaryDirectory
-from typing import Any, TypedDict
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel, Field
@@ -33,6 +33,8 @@ SCRATCH, TRANSFER, ACTIVE = "From scratch", "Transfer", "Active transfer"
 GROWTH = 2**0.5  # from one number of random labels to the next
 PROJECTED_CORES = (1_000, 10_000)
 
+# Labels, the short runs that they were chosen among, the training's CPU seconds, and the test's figures by then.
+Step = dict[str, Any]
 Fits = Iterator[tuple[int, Model, float]]  # labels, the model, and the CPU seconds that it is charged
 MeasureSpeeds = Callable[[Folder, list[Recipe], float, int], dict[str, Any]]  # as `cluster.scaling.speeds`
 
@@ -46,15 +48,6 @@ class CostSettings(Settings):
     """About how long each throughput is measured for."""
     andes_cases: int = Field(4, ge=1)
     """Cases that ANDES is timed on."""
-
-
-class Step(TypedDict):
-    labels: int
-    windows: int  # short runs that give unlabelled cases to choose from
-    training_cpu_s: float
-    accuracy: float
-    unstable_recall: float | None
-    unstable_share: float
 
 
 class CostResult(BaseModel):
@@ -118,7 +111,8 @@ def cost_study(
                 store = ExampleStore(folder / use, Recipe(study, stream_seed(seed, use)), card.reader)
                 sets.append(compute.gather(folder, f"Simulating the {use} cases", store, np.arange(count)))
                 sets[-1].require_both_classes(f"the {use} cases")
-            curves = partial(learning_curves, Learner(sources, method, transfer, card, seed), *sets, settings.accuracy)
+            learner = Learner(sources, method, transfer, card, seed)
+            curves = partial(learning_curves, learner, sets[0], sets[1], settings.accuracy)
             with compute.stage(folder, "Measuring learning curves"):
                 compute.train(lambda: folder.write_json(CURVES, curves()), folder)
         bank_cpu_s = sum(stage["cpu_s"] for stage in read_costs(sources.folder).values())
@@ -145,9 +139,10 @@ def learning_curves(learner: Learner, cases: Examples, test: Examples, accuracy:
     def follow(fits: Fits, windows: int, before_s: float) -> list[Step]:
         steps: list[Step] = []
         for labels, model, cpu_s in fits:
-            figures = score_on(model.network, test).model_dump(include=set(Step.__annotations__))
+            figures = score_on(model.network, test).model_dump()
             # The first labels are drawn at random, and need no windows.
-            steps.append(Step(labels=labels, windows=windows * bool(steps), training_cpu_s=before_s + cpu_s, **figures))
+            spent = {"labels": labels, "windows": windows if steps else 0, "training_cpu_s": before_s + cpu_s}
+            steps.append(spent | {key: figures[key] for key in ("accuracy", "unstable_recall", "unstable_share")})
             if figures["accuracy"] >= accuracy:
                 break
         return steps

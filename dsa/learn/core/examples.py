@@ -19,7 +19,7 @@ from dsa.learn.core.spool import Rows, Spool, finite, mapped, stacked
 from dsa.pmu.disturbance import Dips
 from dsa.sim.results import Status
 
-Inputs = Callable[[Floats], Floats]  # from windows, or a table of operating points, to what a network takes
+Inputs = Callable[[Any], Floats]  # from windows, or a table of operating points, to what a network takes
 Reader = Callable[[Shard], "Examples"]  # a plain function, so that simulation workers need not load torch
 DIPS, DIP_S = "dips_pu", "dip_s"
 
