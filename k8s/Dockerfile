@@ -10,7 +10,7 @@ COPY requirements.lock pyproject.toml README.md LICENSE ./
 COPY dsa dsa
 COPY cluster cluster
 COPY jobs jobs
-RUN pip install --no-cache-dir --constraint requirements.lock .
+RUN pip install --no-cache-dir --constraint requirements.lock '.[papers]'
 
 # Ray asks cloud metadata addresses who hosts it, unless it finds this file.
 RUN useradd --create-home --uid 1000 ray && echo '{}' > /home/ray/ray_bootstrap_config.yaml

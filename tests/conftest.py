@@ -1,4 +1,6 @@
 import json
+import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -8,6 +10,25 @@ from jobs.cli import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """A test skips for want of a tool or of ../shared. In CI that is a failure, or it could go unrun for good."""
+    report = yield
+    if os.environ.get("CI") and report.skipped and not hasattr(report, "wasxfail"):
+        report.outcome, report.longrepr = "failed", f"CI skips nothing. {report.longrepr[-1]}"
+    return report
+
+
+pytest_make_collect_report = pytest_runtest_makereport  # for a module that skips itself
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """In parallel, each folder's tests stay in one process, since they share costly fixtures."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(item.path.parent.name))
 
 
 @pytest.fixture(scope="session")
@@ -26,6 +47,13 @@ def s3():
 
     with s3_server() as server:
         yield server
+
+
+@pytest.fixture
+def released(tmp_path):
+    """Datasets, a bank, models, results and scores of release 0.1.0, in the folder where `dsa` runs."""
+    shutil.unpack_archive(Path(__file__).parent / "released" / "0.1.0.tar.xz", tmp_path, filter="data")
+    return tmp_path
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 import json
 import os
 import secrets
+import shutil
 import socket
 import subprocess
 import sys
@@ -21,11 +22,9 @@ BIN = Path(sys.executable).parent
 
 
 def tool(name):
-    """A program from `.ci/install-tools`. Its tests are skipped without it, except in CI."""
-    path = ROOT / ".tools" / "bin" / name
-    if not path.exists():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"no {name}: run .ci/install-tools")
-    return path
+    """A program of the system's, or one from `.ci/install-tools`."""
+    path = shutil.which(name, path=ROOT / ".tools" / "bin") or shutil.which(name)
+    return path or pytest.skip(f"no {name}: run .ci/install-tools")
 
 
 def free_ports(count):
@@ -193,7 +192,7 @@ def ray_cluster(workers=2, **variables):
     os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex())
     from dsa.settings import cache_folder
 
-    own = {"PATH": f"{BIN}:{os.environ['PATH']}", "PYTHONPATH": str(ROOT), "PYTHONUNBUFFERED": "1"}
+    own = {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}", "PYTHONPATH": str(ROOT), "PYTHONUNBUFFERED": "1"}
     own["DSA_CACHE"] = str(cache_folder(""))  # which would otherwise move with HOME
     with quiet_environment() as quiet, tempfile.TemporaryDirectory(prefix="ray-", ignore_cleanup_errors=True) as folder:
         cluster = RayCluster(folder, os.environ | quiet | own | variables)
