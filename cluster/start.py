@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import psutil
 import ray
 from ray._private import ray_constants
 
@@ -23,7 +24,7 @@ QUIET = {
     "RAY_DATA_USAGE_DISABLED": "1",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
 }
-LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "GLOO_SOCKET_IFNAME": "lo"}
+HOMES = ("HOME", "USERPROFILE")  # Windows reads only the second
 
 
 @contextmanager
@@ -52,14 +53,20 @@ def quiet_environment() -> Iterator[dict[str, str]]:
     """The variables under which Ray's own processes stay on this machine."""
     with tempfile.TemporaryDirectory(prefix="gridsa-ray-") as home:
         # No setting stops Ray asking cloud metadata addresses who hosts it. Finding this file does.
-        Path(home, "ray_bootstrap_config.yaml").write_text("{}")
-        yield QUIET | LOOPBACK_ONLY | {"HOME": home}
+        Path(home, "ray_bootstrap_config.yaml").write_bytes(b"{}")
+        yield QUIET | _loopback_only() | dict.fromkeys(HOMES, home)
+
+
+def _loopback_only() -> dict[str, str]:
+    """Each system has its own name for the interface."""
+    names = (name for name, held in psutil.net_if_addrs().items() if any(a.address == "127.0.0.1" for a in held))
+    return {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "GLOO_SOCKET_IFNAME": next(names)}
 
 
 @contextmanager
 def _joined(address: str) -> Iterator[None]:
     if "://" in address:
-        raise InputError(f"--address {address}: give the head's HOST:PORT, or send the job with `ray job submit`")
+        raise InputError(f"address {address}: give the head's HOST:PORT, or send the job with `ray job submit`")
     try:
         ray.init(address, logging_level=logging.ERROR)
     except (ConnectionError, ValueError, ray.exceptions.AuthenticationError) as error:
@@ -72,8 +79,8 @@ def _embedded(workers: int | None) -> Iterator[None]:
     ray_constants.ENABLE_RAY_CLUSTER = False  # Ray read its variable on import
     # Ray keeps the first token that a process uses, and workers cannot see a token file in the private HOME.
     os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex())
-    for_workers = {"env_vars": {"HOME": str(Path.home())}}
-    with quiet_environment() as quiet, _environment(LOOPBACK_ONLY):
+    for_workers = {"env_vars": dict.fromkeys(HOMES, str(Path.home()))}
+    with quiet_environment() as quiet, _environment(_loopback_only()):
         with _environment(quiet):
             ray.init(
                 "local",

@@ -2,6 +2,7 @@
 
 import os
 import stat
+import sys
 import tempfile
 import uuid
 from collections.abc import Callable, Iterator
@@ -31,7 +32,7 @@ def cache_folders(section: str) -> Iterator[Path]:
     """The user's cache, and then, if that is read-only, a temporary folder that no one else can write to."""
     usual = cache_folder(section)
     yield usual
-    if is_writable(usual):
+    if is_writable(usual) or sys.platform == "win32":  # where a mode does not show who can write
         return
     with suppress(OSError):
         spare = Path(tempfile.gettempdir()) / f"gridsa-cache-{os.getuid()}"

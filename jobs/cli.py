@@ -6,6 +6,7 @@ stderr. Its module is imported only when it runs, so that `dsa --help` is immedi
 
 import io
 import os
+import re
 import signal
 import sys
 import threading
@@ -23,6 +24,7 @@ from dsa.grids.readers.files import read_toml
 
 INTERRUPTED = "interrupted. The same command resumes."
 GRACE_S = 10.0  # for tidying up, which would wait a minute for a Ray that the same signal has ended
+KEYWORD = re.compile(r"`([a-z_]+)=([^`]*)`")  # how the library's errors name an argument
 
 COMMANDS = {
     "transfer": "Make a tested stability model of a grid from few labelled cases.",
@@ -150,6 +152,12 @@ def _invalid_settings(error: BaseException | None) -> str:
     )
 
 
+def _as_option(keyword: re.Match[str]) -> str:
+    """`every_case=True` is --every-case, and `cases=N` is --cases N."""
+    option, value = "--" + keyword[1].replace("_", "-"), keyword[2].strip("'")
+    return option if value in ("", "True") else f"{option} {value}"
+
+
 def _fail(message: str, status: int) -> int:
-    print(f"dsa: {message}", file=sys.stderr)
+    print(f"dsa: {KEYWORD.sub(_as_option, message)}", file=sys.stderr)
     return status

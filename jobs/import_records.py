@@ -42,6 +42,7 @@ def import_records(
     frequency
         The grid's nominal frequency, where the files do not state it.
     """
+    files = tuple(match for file in files for match in _matches(file))
     # A wildcard also finds the files that go with a COMTRADE header.
     headers = {file.with_suffix("") for file in files if file.suffix.lower() == ".cfg"}
     beside = [f for f in files if f.suffix.lower() in (".dat", ".hdr", ".inf") and f.with_suffix("") in headers]
@@ -64,6 +65,11 @@ def import_records(
         f"Imported {len(records):,} events into {folder}: {counts['stable']:,} stable, {counts['unstable']:,} unstable."
     )
     return output.result({"out": str(folder), "cases": len(records), **counts}, text)
+
+
+def _matches(file: Path) -> list[Path]:
+    """The shells of Windows leave wildcards to the program."""
+    return [file] if file.exists() else sorted(file.parent.glob(file.name)) or [file]
 
 
 if __name__ == "__main__":

@@ -18,13 +18,13 @@ def progress_bar(label: str) -> Iterator[OnProgress]:
     """Gives a function of cases done and cases in all. A terminal shows a bar, and a log gets a line now and then."""
     console = Console(stderr=True, markup=False, highlight=False)
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TextColumn("{task.fields[figures]}")
-    began_s = printed_s = time.monotonic()
+    began_s = printed_s = time.perf_counter()  # on Windows, `monotonic` stands still for 16 ms at a time
     resumed: int | None = None
 
     def update(done: int, total: int) -> None:
         nonlocal resumed, printed_s
         resumed = done if resumed is None else resumed
-        now_s = time.monotonic()
+        now_s = time.perf_counter()
         figures = f"{done:,}/{total:,} cases"
         if done > resumed:
             rate = (done - resumed) / (now_s - began_s)

@@ -102,4 +102,4 @@ def test_a_spare_folder_that_others_can_write_to_is_not_used(homeless, loaded_fr
 
 def test_nothing_uses_numbas_unchecked_cache():
     package = Path(dsa.__file__).parent
-    assert [file for file in package.rglob("*.py") if "cache=True" in file.read_text()] == [package / "jit.py"]
+    assert [file for file in package.rglob("*.py") if "cache=True" in file.read_text("utf-8")] == [package / "jit.py"]

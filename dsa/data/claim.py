@@ -75,16 +75,16 @@ def _check(folder: Folder, identity: dict[str, Any], finished: Callable[[], bool
     if not names:
         return False
     if MANIFEST not in names:
-        raise InputError(f"{folder} already holds other files, such as {names[0]}. Choose another --out.")
+        raise InputError(f"{folder} already holds other files, such as {names[0]}. Choose another folder.")
     stored = read_manifest(folder, identity["kind"], identity["format_version"])
     same_code = stored.get("code") == identity["code"]
     if changes := _changes(stored, identity):
         made = "made" if same_code else "made by another version of gridsa,"
-        raise InputError(f"{folder} was {made} with other settings: {'; '.join(changes)}. Choose another --out.")
+        raise InputError(f"{folder} was {made} with other settings: {'; '.join(changes)}. Choose another folder.")
     if not (same_code or finished()):
         raise InputError(
             f"{folder} was begun by another version of gridsa, and adding to it would mix the results of two. "
-            "Choose another --out, or go on with the version that began it."
+            "Choose another folder, or go on with the version that began it."
         )
     return True
 
@@ -112,7 +112,7 @@ def _differences(old: Any, new: Any, name: str) -> Iterator[tuple[str, str, str]
 
 @contextmanager
 def _lease(folder: Folder) -> Iterator[None]:
-    """S3 has no locks, so a job shows that it is alive by rewriting a file of its own."""
+    """A job shows that it is alive by rewriting a file of its own. Lock libraries do not reach S3."""
     mine = LEASE + uuid.uuid4().hex
     done = threading.Event()
 
@@ -125,7 +125,7 @@ def _lease(folder: Folder) -> Iterator[None]:
     try:
         _acquire(folder, mine)
     except StorageError as error:
-        raise StorageError(f"cannot write to {folder}: {error.__cause__}. Set --out or DSA_STORAGE.") from error
+        raise StorageError(f"cannot write to {folder}: {error.__cause__}. Choose another folder.") from error
     renewer.start()
     try:
         yield
@@ -150,5 +150,5 @@ def _acquire(folder: Folder, mine: str) -> None:
             return
         folder.delete(mine)
         if any(when != first_seen.setdefault(name, when) for name, when in renewed.items()):
-            raise InputError(f"another job is writing to {folder}. Wait for it, or choose another --out.")
+            raise InputError(f"another job is writing to {folder}. Wait for it, or choose another folder.")
         time.sleep(random.uniform(0.1, 0.5))

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from dsa.arrays import Ints
 from dsa.data.claim import read_manifest
 from dsa.data.shard import WINDOW, Shard
-from dsa.data.storage import Folder
+from dsa.data.storage import Folder, StorageError
 from dsa.errors import InputError
 
 KIND = "dataset"
@@ -35,9 +35,9 @@ class Dataset:
         if unfinished:
             return
         if planned is None and self.folder.exists(UNFINISHED):
-            raise InputError(f"{self.folder} is unfinished. Its command resumes it.")
+            raise InputError(f"{self.folder} is unfinished. The same job resumes it.")
         if planned is not None and len(self) != planned:
-            raise InputError(f"{self.folder} holds {len(self):,} of its {planned:,} cases. Its command resumes it.")
+            raise InputError(f"{self.folder} holds {len(self):,} of its {planned:,} cases. The same job resumes it.")
 
     def __len__(self) -> int:
         return sum(len(_named_ids(name)) for name in self.shard_names)
@@ -47,8 +47,13 @@ class Dataset:
 
     def shard(self, name: str) -> Shard:
         content = self.folder.read(name)
-        with self._checked(name):
+        try:
             shard = Shard.from_parquet(content)
+        except (pa.ArrowException, OSError, KeyError) as error:
+            raise InputError(
+                f"{self.folder}/{name} is damaged ({str(error).strip()}). "
+                "Delete that file and repeat the job that wrote it."
+            ) from None
         self._require_named(name, shard.rows)
         return shard
 
@@ -62,12 +67,14 @@ class Dataset:
         columns = columns and list(dict.fromkeys(["case_id", *columns]))
 
         def read(file: pa.NativeFile) -> pa.Table:
-            # Inside the read, or a failed checksum would be reported as a fault of the storage.
-            with self._checked(name):
-                parquet = pq.ParquetFile(file, page_checksum_verification=True, pre_buffer=True)
-                return parquet.read(columns or [c for c in parquet.schema_arrow.names if c != WINDOW])
+            parquet = pq.ParquetFile(file, page_checksum_verification=True, pre_buffer=True)
+            return parquet.read(columns or [c for c in parquet.schema_arrow.names if c != WINDOW])
 
-        rows = self.folder.read_with(name, read).to_pandas()
+        try:
+            rows = self.folder.read_with(name, read).to_pandas()
+        except (pa.ArrowException, StorageError):
+            self.shard(name)  # Arrow raises the same for damage as for an outage. Reading it whole tells them apart
+            raise
         self._require_named(name, rows)
         return rows
 
@@ -90,18 +97,6 @@ class Dataset:
             raise InputError(f"{self.folder}: case {repeated[0]} is in {holders(repeated[0])}. Move the stray one out.")
         if planned is not None and len(extra := case_ids[case_ids >= planned]):
             raise InputError(f"{self.folder}: {holders(extra[0])} goes beyond its {planned:,} cases. Move it out.")
-
-    @contextmanager
-    def _checked(self, name: str) -> Iterator[None]:
-        try:
-            yield
-        except (pa.ArrowException, OSError, KeyError) as error:
-            if "AWS Error" in str(error):
-                raise
-            raise InputError(
-                f"{self.folder}/{name} is damaged ({str(error).strip()}). "
-                "Delete that file and repeat the command that wrote it."
-            ) from None
 
 
 @contextmanager

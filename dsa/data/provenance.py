@@ -24,11 +24,11 @@ def study_inputs(study: Study) -> dict[str, str]:
             files.setdefault(name, []).append(digest)
     parts = {
         "the grid that is named": [grid.name for grid in study.grids],
-        "the load model (--load-current, --load-power)": study.grids[0].load_model.model_dump(),
-        "what is approximated (--approximate, --typical-dynamics)": study.grids[0].approximations,
-        "the contingency list (--contingencies)": list(study.contingencies),
-        "the list of PMUs (--pmus)": None if study.pmus is None else study.measured_numbers.tolist(),
-        "the way that cases are drawn (--domain, --cases-per-point)": study.plan == Plan.LISTED or study.mix.digest,
+        "the load model": study.grids[0].load_model.model_dump(),
+        "what is approximated": study.grids[0].approximations,
+        "the contingency list": list(study.contingencies),
+        "the list of PMUs": None if study.pmus is None else study.measured_numbers.tolist(),
+        "the way that cases are drawn": study.plan == Plan.LISTED or study.mix.digest,
     }
     return {name: _digest(part) for name, part in (files | parts).items()}
 

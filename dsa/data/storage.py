@@ -3,6 +3,7 @@
 import json
 import os
 import socket
+import time
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
@@ -22,6 +23,7 @@ MANIFEST = "_manifest.json"
 WRITTEN = "_written.json"  # a hash of each file that users may edit, as it was written
 PARTIAL = ".partial-"  # begins the name of a local file that is still being written
 S3_RETRIES = 12  # the pauses between them double, and add up to about 100 s
+RENAME_PAUSES_S = (0.01, 0.1, 1.0)
 
 T = TypeVar("T")
 
@@ -125,7 +127,7 @@ class Folder:
             try:
                 with pa.OSFile(str(partial), "wb") as file:
                     writer(file)
-                partial.replace(target)
+                _replace(partial, target)
             finally:
                 partial.unlink(missing_ok=True)
 
@@ -150,7 +152,8 @@ class Folder:
         while self.exists(name) and sha256(self.read(name)).hexdigest() not in (written.get(name), digest):
             number += 1
             name = str(wanted.with_stem(f"{wanted.stem}-{number}"))
-        self.write(name, content)
+        if not self.exists(name) or self.read(name) != content:  # Windows replaces no file that a spreadsheet shows
+            self.write(name, content)
         self.write_json(WRITTEN, written | {name: digest})
         return name
 
@@ -177,9 +180,18 @@ def default_storage() -> Folder:
 
 def not_shared(folder: Folder, node: str) -> InputError:
     return InputError(
-        f"{folder} is not shared with the node {node}. Set --out or DSA_STORAGE to an s3:// URI, "
-        "or to a volume that every node mounts at the same path."
+        f"{folder} is not shared with the node {node}. Choose an output folder, or a DSA_STORAGE, on S3 "
+        "or on a volume that every node mounts at the same path."
     )
+
+
+def _replace(partial: Path, target: Path) -> Path:
+    """Windows refuses while either file is open elsewhere, as in a reader or a virus scanner."""
+    for pause_s in RENAME_PAUSES_S:
+        with suppress(PermissionError):
+            return partial.replace(target)
+        time.sleep(pause_s)
+    return partial.replace(target)
 
 
 @cache

@@ -1,11 +1,13 @@
 """Simulating cases into a dataset."""
 
+import re
 from collections import Counter
 from collections.abc import Callable
-from contextlib import closing, nullcontext
+from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from hashlib import sha256
+from typing import Any
 from urllib.parse import quote
 
 import numpy as np
@@ -25,6 +27,7 @@ from dsa.sim.results import CHANNELS, PMU_RATE_HZ
 
 TRACES = "_traces"
 LONGEST_TRACE_NAME = 200
+_HIDDEN_OR_DEVICE = re.compile(r"\.|(con|prn|aux|nul|com\d|lpt\d) *(\.|$)", re.IGNORECASE)  # AUX.csv, on Windows
 
 
 @dataclass(frozen=True)
@@ -42,31 +45,21 @@ def write_dataset(
 
     `cases` is a count, for a dataset of the ids below it, or else any ids, for one that later calls may add to.
     """
-    planned = cases if isinstance(cases, int) else None
     wanted = np.arange(cases) if isinstance(cases, int) else np.unique(cases)
-    study = recipe.study
-    grids = study.grids
+    study, grids = recipe.study, recipe.study.grids
     names_repeat = bool(study.contingencies) and (study.plan != Plan.LISTED or len(grids) > 1)
-    with claim(
+    with claim_dataset(
         folder,
-        KIND,
-        FORMAT_VERSION,
-        {
-            "grids": [grid.digest for grid in grids],
-            "study": study.digest,
-            "seed": recipe.seed,
-            "cases": planned,
-            "simulation": recipe.settings.model_dump(),
-            **recipe.extra_settings,
-        },
+        study_digest=study.digest,
+        cases=cases if isinstance(cases, int) else None,
+        simulation=recipe.settings.model_dump(),
+        pmu_buses=study.measured_numbers.tolist(),
+        recipe=recipe,
         finished=lambda: bool(np.isin(wanted, _survey(folder)[1]).all()),
         inputs=study_inputs(study),
         grid=grids[0].name,
-        plan=study.plan,
-        mix=study.mix.model_dump(),
-        mix_digest=study.mix.digest,
         frequency_hz=grids[0].frequency_hz,
-        window={"channels": CHANNELS, "rate_hz": PMU_RATE_HZ, "pmu_buses": study.measured_numbers.tolist()},
+        plan=study.plan,
         **recipe.facts,
     ):
         statuses, present = _survey(folder)
@@ -76,6 +69,25 @@ def write_dataset(
         with adding_shards(folder) if unfinished else nullcontext():
             added = simulate_missing(pool, recipe, wanted, present, partial(_store, folder, names_repeat), on_progress)
     return Written(statuses + added, added.total(), pool.cpu_s - cpu_before_s, set_aside)
+
+
+def claim_dataset(
+    folder: Folder,
+    *,
+    study_digest: str,
+    cases: int | None,
+    simulation: dict[str, Any],
+    pmu_buses: list[int],
+    recipe: Recipe | None = None,
+    **facts: Any,
+) -> AbstractContextManager[dict[str, Any]]:
+    """`claim`, with the manifest that every dataset has. Recorded events have no recipe."""
+    grids = [grid.digest for grid in recipe.study.grids] if recipe else []
+    settings: dict[str, Any] = {"grids": grids, "study": study_digest, "seed": recipe and recipe.seed, "cases": cases}
+    settings |= {"simulation": simulation, **(recipe.extra_settings if recipe else {})}
+    facts |= {"mix": recipe and recipe.study.mix.model_dump(), "mix_digest": recipe and recipe.study.mix.digest}
+    facts["window"] = {"channels": CHANNELS, "rate_hz": PMU_RATE_HZ, "pmu_buses": pmu_buses}
+    return claim(folder, KIND, FORMAT_VERSION, settings, **facts)
 
 
 def simulate_missing(
@@ -107,7 +119,7 @@ def trace_file(name: str) -> str:
     safe = quote(name, safe=" +=,@()")
     if len(safe) > LONGEST_TRACE_NAME:
         safe = f"{safe[:LONGEST_TRACE_NAME]}%%{sha256(name.encode()).hexdigest()[:16]}"
-    return ("%2E" + safe[1:] if safe.startswith(".") else safe) + ".csv"
+    return (f"%{ord(safe[0]):X}{safe[1:]}" if _HIDDEN_OR_DEVICE.match(safe) else safe) + ".csv"
 
 
 def _survey(folder: Folder) -> tuple[Counter[str], Ints]:
@@ -138,6 +150,6 @@ def _store(folder: Folder, names_repeat: bool, shard: Shard) -> None:
 
 def _write_csv(trace: pd.DataFrame, file: pa.NativeFile) -> None:
     """Arrow writes numbers several times faster than pandas, but would quote every name in the header."""
-    file.write(trace[:0].to_csv(index=False).encode())
+    file.write(trace[:0].to_csv(index=False, lineterminator="\n").encode())
     numbers = pa.Table.from_pandas(trace, preserve_index=False, nthreads=1)
     csv.write_csv(numbers, file, csv.WriteOptions(include_header=False))

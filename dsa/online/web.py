@@ -7,7 +7,7 @@ from typing import Any
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client.aiohttp import make_aiohttp_handler
 
 from dsa.errors import InputError
 from dsa.online.board import Board
@@ -45,10 +45,8 @@ async def serving(board: Board, details: Callable[[], dict[str, Any]], host: str
         state = {"state": "live" if board.live else "dead", "cause": board.cause}
         return web.json_response(state, status=200 if board.live else 503)
 
-    async def metrics(_: web.Request) -> web.Response:
-        return web.Response(body=generate_latest(board.registry), headers={"Content-Type": CONTENT_TYPE_LATEST})
-
     app = web.Application(middlewares=[guard])
+    metrics = make_aiohttp_handler(board.registry)
     routes = dict.fromkeys(FILES, page) | {"/status": status, "/health": health, "/metrics": metrics}
     app.add_routes([web.get(path, handler) for path, handler in routes.items()])
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from dsa.data.dataset import Dataset
 from dsa.data.simulate import LocalPool, Recipe, Simulator
-from dsa.data.storage import Folder
+from dsa.data.storage import Folder, StorageError
 from dsa.data.write import trace_file, write_dataset
 from dsa.errors import InputError
 from dsa.grids.bundled import read_bundled
@@ -81,6 +81,16 @@ def test_a_damaged_shard_is_named(written, damage):
     shard.write_bytes(damage(shard.read_bytes()))
     with pytest.raises(InputError, match=r"part-0000000020-20\.parquet is damaged"):
         list(Dataset(written))
+
+
+def test_a_fault_of_the_storage_is_not_called_damage(written, monkeypatch):
+    def fail(*_):
+        raise StorageError("timed out")
+
+    dataset = Dataset(written)
+    monkeypatch.setattr(Folder, "read_with", fail)
+    with pytest.raises(StorageError, match="timed out"):
+        dataset.rows()
 
 
 def test_resuming_names_a_damaged_shard_and_keeps_it(pool, written):

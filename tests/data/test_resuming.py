@@ -97,9 +97,9 @@ def test_a_refusal_names_the_input_that_changed(pool, tmp_path):
     write_dataset(pool, Folder(tmp_path), replace(recipe, study=study), 1)
     changes = {
         "north.dyr": {"grids": [replace(grid, devices=grid.devices[::-1], sources=grid.sources | {"north.dyr": "c"})]},
-        "the load model (--load-current, --load-power)": {"grids": [replace(grid, load_model=LoadModel(current=0.3))]},
-        "the contingency list (--contingencies)": {"contingencies": [Contingency("a", (BusFault(4, 0.1, 0.1),))]},
-        "the list of PMUs (--pmus)": {"pmus": np.array([4, 5])},
+        "the load model": {"grids": [replace(grid, load_model=LoadModel(current=0.3))]},
+        "the contingency list": {"contingencies": [Contingency("a", (BusFault(4, 0.1, 0.1),))]},
+        "the list of PMUs": {"pmus": np.array([4, 5])},
     }
     for name, change in changes.items():
         with pytest.raises(InputError) as refusal:

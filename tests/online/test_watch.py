@@ -128,7 +128,7 @@ def test_health_follows_the_stream_and_a_new_model_is_taken_up(model, model_fold
 
                 model_folder.write("model.json", b"{")
                 await watch.until(lambda: "stays in use" in watch.board.notices.get("model", ""))
-                (newer := replace(model, familiar=None)).save(model_folder)
+                (newer := replace(model, drift=None)).save(model_folder)
                 await watch.until(lambda: watch.board.digest == newer.digest != model.digest)
                 feeds[0] = chain(STREAM.cases(cases.window[:1], 1000), frozen)
                 await watch.until(lambda: watch.of("verdict") and not watch.board.live)

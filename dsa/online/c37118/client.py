@@ -68,6 +68,12 @@ async def _session(pdc: Pdc, receiver: Receiver) -> None:
         frame = pack(Kind.COMMAND, pdc.id_code, int(time.time()), 0, COMMAND.build({"command": command}))
         link.sendto(frame, address) if pdc.local_port else link.sendall(frame)
 
+    async def receive() -> bytes:
+        if not pdc.local_port:
+            return await loop.sock_recv(link, LARGEST_FRAME)
+        received, sender = await loop.sock_recvfrom(link, LARGEST_FRAME)  # anyone may send to a fixed port
+        return received if sender[0] == address[0] else b""
+
     def stop() -> None:
         """Over UDP a device would go on sending to a port that is closed."""
         with suppress(OSError):
@@ -86,12 +92,12 @@ async def _session(pdc: Pdc, receiver: Receiver) -> None:
                 if receiver.wants_configuration and loop.time() - asked_s >= ASK_EVERY_S:
                     asked_s = loop.time()
                     send(Command.SEND_CONFIGURATION_2)
-                received, sender = await loop.sock_recvfrom(link, LARGEST_FRAME)
+                received = await receive()
                 if not pdc.udp and not received:
                     raise ConnectionError("the other end closed the connection")
                 if pdc.udp:
                     splitter.pending.clear()
-                for frame in splitter.feed(received) if not pdc.udp or sender[0] == address[0] else ():
+                for frame in splitter.feed(received):
                     receiver.receive(frame)
                     if frame.kind == Kind.DATA:
                         silence.reschedule(loop.time() + SILENCE_S)

@@ -14,11 +14,11 @@ import numpy as np
 import pandas as pd
 
 from dsa.arrays import Floats
-from dsa.data.claim import claim
-from dsa.data.dataset import FORMAT_VERSION, KIND, adding_shards, shard_name
+from dsa.data.dataset import adding_shards, shard_name
 from dsa.data.shard import Shard
 from dsa.data.simulate import FEWEST_CASES, RESULT_COLUMNS, OnProgress
 from dsa.data.storage import Folder
+from dsa.data.write import claim_dataset
 from dsa.errors import InputError
 from dsa.grids.readers.table import Row, read_table
 from dsa.online.aftermath import Aftermath
@@ -29,7 +29,7 @@ from dsa.pmu.defects import Defects
 from dsa.pmu.disturbance import VOLTAGE, WINDOW_S, find_disturbances
 from dsa.pmu.onset import cut_window, find_onset, recorded_noise, step_limits, window_frames
 from dsa.sim.engine import SimulationSettings
-from dsa.sim.results import CHANNELS, PMU_RATE_HZ, Status
+from dsa.sim.results import PMU_RATE_HZ, Status
 
 CALM_S = 3.0  # a recording shows stability only if it runs this long after its event
 RECOVERED_PU = 0.15  # and its voltages end within this of where they began
@@ -101,7 +101,7 @@ def import_records(
                 f"{case.window.path}: bus {min(silent)} is not measured throughout, and a pole slip there could go "
                 "unseen. Say in --labels whether it was stable"
             )
-    digest = hashlib.sha256(rows.to_csv().encode() + repr(buses).encode())
+    digest = hashlib.sha256(rows.to_csv(lineterminator="\n").encode() + repr(buses).encode())
     for case in cases:
         digest.update(case.window.frames.tobytes())
     recorded = Defects(
@@ -109,23 +109,18 @@ def import_records(
         tve=min(round(float(np.median([case.tve for case in cases])), 1), 10),
         missing_pmus=math.floor(100 * (1 - np.median([len(case.window.buses) for case in cases]) / len(buses))),
     )
-    settings: dict[str, Any] = {
-        "grids": [],
-        "study": digest.hexdigest()[:16],
-        "seed": None,
-        "cases": len(cases),
-        "simulation": SimulationSettings(angle_limit_deg=angle_limit_deg).model_dump(exclude={"engine"}),
-    }
-    facts: dict[str, Any] = {
-        "grid": "recorded events",
-        "mix": None,
-        "mix_digest": None,
-        "frequency_hz": next(filter(None, (case.window.nominal_hz for case in cases)), nominal_hz),
-        "approximations": [],
-        "recorded": recorded.model_dump(),
-        "window": {"channels": CHANNELS, "rate_hz": PMU_RATE_HZ, "pmu_buses": buses},
-    }
-    with claim(folder, KIND, FORMAT_VERSION, settings, **facts), adding_shards(folder):
+    claimed = claim_dataset(
+        folder,
+        study_digest=digest.hexdigest()[:16],
+        cases=len(cases),
+        simulation=SimulationSettings(angle_limit_deg=angle_limit_deg).model_dump(exclude={"engine"}),
+        pmu_buses=buses,
+        grid="recorded events",
+        frequency_hz=next(filter(None, (case.window.nominal_hz for case in cases)), nominal_hz),
+        approximations=[],
+        recorded=recorded.model_dump(),
+    )
+    with claimed, adding_shards(folder):
         for start in range(0, len(cases), FEWEST_CASES):
             part = rows[start : start + FEWEST_CASES]
             windows = np.array([cases[k].window.at(buses).transpose(1, 0, 2) for k in part.case_id])
