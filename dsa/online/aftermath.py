@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dsa.arrays import Floats, Ints
+from dsa.arrays import Floats, Ints, wrapped_deg
 from dsa.pmu.disturbance import ANGLE, VOLTAGE
-from dsa.pmu.onset import LIVE_PU, window_frames, wrapped
+from dsa.pmu.onset import LIVE_PU, window_frames
 
 SECOND_EVENT = "a second event"
 FIRST_EDGE_S = 0.2  # a filtered fault may take this long to show in full
@@ -62,7 +62,7 @@ class Aftermath:
     def _swings(self, frame: Floats) -> Floats:
         """How far each angle has turned from the median's since before the event; NaN where it is not measured now."""
         live = frame[VOLTAGE] > LIVE_PU
-        steps = np.where(live, wrapped(frame[ANGLE] - self._angle), np.nan)
+        steps = np.where(live, wrapped_deg(frame[ANGLE] - self._angle), np.nan)
         measured = np.sort(steps[np.isfinite(steps)])
         common = measured[len(measured) // 2] if len(measured) else 0
         self._swing_deg += np.nan_to_num(steps - common)
@@ -75,7 +75,7 @@ class Aftermath:
         fall = middle - new - np.fmax(old - middle, 0)
         if (fall > (LATE_FALL_PU if late else FALL_PU) + limits[VOLTAGE]).any():
             return True
-        bend = abs(wrapped(three[0, ANGLE] - 2 * three[1, ANGLE] + three[2, ANGLE]))
+        bend = abs(wrapped_deg(three[0, ANGLE] - 2 * three[1, ANGLE] + three[2, ANGLE]))
         return late and bool(((bend > LATE_BEND_DEG + limits[ANGLE]) & (np.minimum(old, new) > LIVE_PU)).any())
 
 

@@ -34,7 +34,7 @@ class Finding:
 
 def require_post_fault(model: Model) -> None:
     if model.card.task is not POST_FAULT:
-        raise InputError("this is a pre-fault model: it reads power-flow cases (--snapshots), not PMU measurements")
+        raise InputError("this is a pre-fault model: it reads snapshots of the power flow, not PMU measurements")
     if not model.card.coverage.pmu_buses:
         raise InputError("this model is of several grids. `dsa transfer` makes one of yours")
 
@@ -78,11 +78,11 @@ def mismatch(model: Model, rate_hz: float, tve: float, pmus: int) -> str:
     # Lost frames take some PMUs out of the calibration's windows too.
     fewest = total - math.ceil(total * (allowed.missing_pmus + 3 * allowed.dropped_frames) / 100 - 1e-9)
     if pmus < fewest:
-        return f"{pmus} of {total} PMUs are usable, and the model is calibrated for {fewest} (--missing-pmus)"
+        return f"{pmus} of {total} PMUs are usable, and the model is calibrated for {fewest}"
     if rate_hz < min(allowed.frame_rate, 120) * 0.99:
-        return f"{rate_hz:g} frames a second, and the model is calibrated for {allowed.frame_rate} (--frame-rate)"
+        return f"{rate_hz:g} frames a second, and the model is calibrated for {allowed.frame_rate}"
     if tve > SPARE_TVE_FACTOR * allowed.tve + SPARE_TVE:
-        return f"noise of {tve:.1f}% TVE, and the model is calibrated for {allowed.tve:g}% (--tve)"
+        return f"noise of {tve:.1f}% TVE, and the model is calibrated for {allowed.tve:g}%"
     return ""
 
 
@@ -100,7 +100,7 @@ def _shortfall(model: Model, frames: Floats, rate_hz: float, onset: int, tve: fl
     if gap >= lookback(rate_hz):
         return "the event may have begun during a gap in the data"
     if lost > 2 * allowed + SPARE_LOST:
-        return f"{lost:.0f}% of frames were lost, and the model is calibrated for {allowed:g}% (--dropped-frames)"
+        return f"{lost:.0f}% of frames were lost, and the model is calibrated for {allowed:g}%"
     return mismatch(model, rate_hz, tve, pmus)
 
 

@@ -48,7 +48,7 @@ def assess_points(
     design = model.card.design
     assert isinstance(design, PrefaultDesign)
     if contingencies and grid is None:
-        raise InputError("--contingencies is read only with --grid. A model judges by the list that it was trained on")
+        raise InputError("contingencies are read only with a grid. A model judges by the list that it was trained on")
     assessed = model.assess(model.network.encode(design.inputs(table)), None)
     reports = [
         PointReport(
@@ -107,7 +107,7 @@ def _listed(model: Model, design: PrefaultDesign, grid: Grid, path: Path | None)
     covers = f"a list of contingencies ({some(design.listed)})" if design.listed else "faults on every line"
     if not path:
         if design.listed:
-            raise InputError(f"the model covers {covers}: give it with --contingencies")
+            raise InputError(f"the model covers {covers}: give those contingencies again")
         return line_faults(grid)
     listed = read_contingencies(path, grid)
     outages = (model.card.coverage.mix or {}).get("outages", [])

@@ -50,14 +50,14 @@ class PointJudge:
 
 def pre_fault_design(model: Model) -> PrefaultDesign:
     if not isinstance(model.card.design, PrefaultDesign):
-        raise InputError("this is a post-fault model: it reads PMU measurements (--pdc), not power-flow cases")
+        raise InputError("this is a post-fault model: it reads PMU measurements, as from a PDC, not power-flow cases")
     return model.card.design
 
 
 class SnapshotWatch:
     def __init__(self, board: Board, folder: Path, judge: PointJudge, stale_s: float) -> None:
         if not folder.is_dir():
-            raise InputError(f"--snapshots {folder}: is not a folder")
+            raise InputError(f"{folder} is not a folder of snapshots")
         self._board, self._folder, self._judge, self._stale_s = board, folder, judge, stale_s
         self.take(board.model)
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dsa.arrays import Flags, Floats, Ints
+from dsa.arrays import Flags, Floats, Ints, wrapped_deg
 from dsa.errors import InputError
 from dsa.jit import cached_njit
 from dsa.sim.results import PMU_RATE_HZ
@@ -26,6 +26,8 @@ SAMPLES_AFTER_CLEARING = 4
 CLEARING_RISE = 0.03
 # In ranking PMUs, a voltage that has not recovered by 1 pu weighs as much as this swing of angle.
 DEGREES_PER_PU = 150.0
+
+compiled_wrap = cached_njit(inline="always", error_model="numpy")(wrapped_deg)
 
 
 class Dips(NamedTuple):
@@ -99,15 +101,10 @@ def _mend(window: Floats) -> Floats:
     angle[0] = 0
     for k in range(1, samples):
         for p in range(pmus):
-            step = _wrapped(angle[k, p] - previous[p])
+            step = compiled_wrap(angle[k, p] - previous[p])
             previous[p] = angle[k, p]
             angle[k, p] = angle[k - 1, p] + step
     return usable
-
-
-@cached_njit(inline="always")
-def _wrapped(degrees: float) -> float:
-    return degrees - 360 * np.floor(degrees / 360 + 0.5)
 
 
 @cached_njit()
@@ -119,7 +116,7 @@ def _fill_gaps(values: Floats, is_angle: bool) -> bool:
     for k in range(1, len(values)):
         if np.isfinite(values[k]):
             change = values[k] - values[last]
-            slope = (_wrapped(change) if is_angle else change) / (k - last)
+            slope = (compiled_wrap(change) if is_angle else change) / (k - last)
             for between in range(last + 1, k):
                 values[between] = values[last] + slope * (between - last)
             last = k

@@ -9,9 +9,9 @@ import warnings
 
 import numpy as np
 
-from dsa.arrays import Floats
+from dsa.arrays import Floats, wrapped_deg
 from dsa.jit import cached_njit
-from dsa.pmu.disturbance import ANGLE, FREQUENCY, SAMPLES, VOLTAGE, WINDOW_S
+from dsa.pmu.disturbance import ANGLE, FREQUENCY, SAMPLES, VOLTAGE, WINDOW_S, compiled_wrap
 from dsa.sim.results import PMU_RATE_HZ
 
 LOWEST_RATE_HZ, HIGHEST_RATE_HZ = 25, 240
@@ -29,7 +29,7 @@ def step_limits(noise: Floats) -> Floats:
 
 def frame_noise(frames: Floats) -> Floats:
     """[2, PMU], from second differences, whose median ignores swings and switching. NaN where it cannot be told."""
-    bends = np.sort(abs(wrapped(np.diff(frames[:, :FREQUENCY], 2, axis=0))), axis=0)  # NaN goes last
+    bends = np.sort(abs(wrapped_deg(np.diff(frames[:, :FREQUENCY], 2, axis=0))), axis=0)  # NaN goes last
     if not len(bends):
         return np.full((2, frames.shape[2]), np.nan)
     middle = np.isfinite(bends).sum(axis=0, keepdims=True) // 2
@@ -44,10 +44,6 @@ def recorded_noise(frames: Floats, rate_hz: float) -> Floats:
     onset = find_onset(frames, rate_hz, step_limits(overall)) or len(frames)
     before = frame_noise(frames[:onset])
     return np.where(np.isnan(before) | (onset < FEWEST_QUIET_FRAMES), overall, before)
-
-
-def wrapped(degrees: Floats) -> Floats:
-    return degrees - 360 * np.round(degrees / 360)
 
 
 def lookback(rate_hz: float) -> int:
@@ -75,12 +71,6 @@ def cut_window(frames: Floats, rate_hz: float, onset: int) -> Floats:
     return window
 
 
-@cached_njit(inline="always", error_model="numpy")
-def _turn(degrees: float) -> float:
-    """The whole turns in an angle."""
-    return np.float32(360) * np.rint(degrees / np.float32(360))
-
-
 @cached_njit(nogil=True)
 def _first_disturbed(frames: Floats, start: int, lookback: int, limits: Floats) -> int:
     for k in range(start, len(frames)):
@@ -98,7 +88,7 @@ def _differs(now: Floats, before: Floats, limits: Floats) -> bool:
     for p in range(len(moves)):
         if abs(now[VOLTAGE, p] - before[VOLTAGE, p]) > limits[VOLTAGE, p]:
             return True
-        moves[p] = moves[p] - _turn(moves[p]) if now[VOLTAGE, p] > LIVE_PU else np.nan
+        moves[p] = compiled_wrap(moves[p]) if now[VOLTAGE, p] > LIVE_PU else np.nan
         if np.isfinite(moves[p]):
             total, count = total + moves[p], count + 1
     return (np.abs(moves - np.float32(total / count)) > limits[ANGLE]).any()
@@ -130,7 +120,7 @@ def _resample(frames: Floats, first: int, stride: float, lookback: int, window: 
             hertz = early[FREQUENCY, p] - start[FREQUENCY, p]
             window[FREQUENCY, sample, p] = hertz + share * (late[FREQUENCY, p] - early[FREQUENCY, p])
         for p in range(pmus):
-            change = late[ANGLE, p] - early[ANGLE, p]
-            angle = early[ANGLE, p] + share * (change - _turn(change))
-            window[ANGLE, sample, p] = angle = angle - _turn(angle - latest[p])
+            angle = early[ANGLE, p] + share * np.float32(compiled_wrap(late[ANGLE, p] - early[ANGLE, p]))
+            step = angle - latest[p]
+            window[ANGLE, sample, p] = angle = angle - np.float32(step - compiled_wrap(step))  # less its whole turns
             latest[p] = latest[p] if np.isnan(angle) else angle

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
+from dsa.arrays import wrapped_deg
 from dsa.learn.postfault.examples import from_shard
 from dsa.online.assessor import LEVELS, Assessor
 from dsa.online.judge import judge_window
 from dsa.pmu.defects import Defects
-from dsa.pmu.onset import wrapped
 from tests.online.conftest import FIELD
 
 IDEAL = Defects()
@@ -39,7 +39,7 @@ def test_wrapped_angles_off_the_nominal_frequency_change_nothing(model, cases):
     for window in cases.window[:12]:
         frames = IDEAL.frames(window, LEAD)
         [expected] = verdicts(model, frames)
-        frames[:, 1] = wrapped(frames[:, 1] + 100 - 360 * 0.3 * np.arange(len(frames))[:, None] / 120)
+        frames[:, 1] = wrapped_deg(frames[:, 1] + 100 - 360 * 0.3 * np.arange(len(frames))[:, None] / 120)
         frames[:, 2] += np.resize([59.7, -0.3], 10)  # some devices send the deviation
         [found] = verdicts(model, frames)
         assert found["verdict"] == expected["verdict"]
@@ -76,9 +76,9 @@ def test_data_worse_than_the_calibrations_are_never_stable(model, frames, cases,
     no_fault[LEAD:, 1, 3] += 6
     Defects(tve=0.1).add_noise(no_fault, 0)
     assert verdicts(model, no_fault)[0]["verdict"] == "uncertain"
-    assert "--tve" in reason(noisy)
-    assert "--frame-rate" in reason(frames[1::2], 60)
-    assert "--dropped-frames" in reason(frames, order=[k for k in range(len(frames)) if k % 4 != 2])
+    assert "% TVE, and" in reason(noisy)
+    assert "60 frames a second, and" in reason(frames[1::2], 60)
+    assert "of frames were lost" in reason(frames, order=[k for k in range(len(frames)) if k % 4 != 2])
     assert "too little" in reason(frames, order=[k for k in range(len(frames)) if not 20 < k - LEAD < 40])
     assert "gap" in reason(frames, order=[k for k in range(len(frames)) if not -30 < k - LEAD < -10])
     assert "incomplete" in reason(frames, order=[*range(LEAD + 30), 9000, 9001, 9002])
@@ -137,7 +137,7 @@ def test_an_event_ends_when_the_grid_is_quiet_and_the_next_is_judged_afresh(mode
 @pytest.mark.parametrize(("rate_hz", "tve"), [(30, 1), (120, 1), (60, 0.05)])
 def test_ambient_noise_raises_nothing(model, frames, rate_hz, tve):
     ambient = np.repeat(frames[:1], 6000, axis=0)
-    ambient[:, 1] = wrapped(ambient[:, 1] + 360 * 0.1 * np.arange(6000)[:, None] / rate_hz)
+    ambient[:, 1] = wrapped_deg(ambient[:, 1] + 360 * 0.1 * np.arange(6000)[:, None] / rate_hz)
     Defects(tve=tve, dropped_frames=5).add_noise(ambient, 0)
     assert played(model, ambient, rate_hz) == []
 

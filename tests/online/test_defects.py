@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
+from dsa.arrays import wrapped_deg
 from dsa.online.judge import total_vector_error
 from dsa.pmu.defects import Defects
-from dsa.pmu.onset import frame_noise, wrapped
+from dsa.pmu.onset import frame_noise
 from tests.online.conftest import FIELD
 
 
@@ -17,7 +18,7 @@ def test_ideal_pmus_give_the_simulated_window_back(cases):
     measured = Defects().windows(cases.window)
     np.testing.assert_allclose(measured[:, ::2], cases.window[:, ::2], atol=1e-4)
     live = cases.window[:, 0] > 0
-    assert abs(wrapped(measured[:, 1] - cases.window[:, 1])[live]).max() < 1e-2
+    assert abs(wrapped_deg(measured[:, 1] - cases.window[:, 1])[live]).max() < 1e-2
 
 
 def test_a_case_has_the_same_defects_in_any_batch(cases):

@@ -71,4 +71,4 @@ def test_each_snapshot_is_assessed_once_and_silence_is_death(made, tmp_path, mon
 def test_a_model_of_the_other_task_is_refused(made, model_folder, tmp_path, capsys):
     assert main(["watch", str(made[0]), "--pdc", "127.0.0.1:1"]) == 2
     assert main(["watch", str(model_folder), "--snapshots", str(tmp_path)]) == 2
-    assert "--snapshots" in (messages := capsys.readouterr().err) and "--pdc" in messages
+    assert "reads snapshots" in (messages := capsys.readouterr().err) and "from a PDC" in messages

@@ -85,7 +85,7 @@ def test_only_the_models_own_list_is_taken(dsa, model, fresh, without_ray, tmp_p
     assert dsa(f"assess new/model {given} turned.csv")["simulated"]
     for command in (f"new/model {given} softer.csv", f"new/model {given} short.csv", f"{model} {given} own.csv"):
         assert "is not what the model covers" in dsa(f"assess {command}", refused=True)
-    assert "--grid" in dsa(f"assess {model} point.parquet --contingencies own.csv", refused=True)
+    assert "only with a grid" in dsa(f"assess {model} point.parquet --contingencies own.csv", refused=True)
 
 
 def test_a_point_that_the_grid_cannot_reproduce_stays_uncertain(dsa, model, fresh):

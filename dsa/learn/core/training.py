@@ -10,11 +10,13 @@ import numpy as np
 import torch
 from pydantic import Field
 from torch import Tensor, distributed, nn
+from torch.nn.parallel import DistributedDataParallel
+from torch.optim.lr_scheduler import LambdaLR
 
 from dsa.learn.core.spool import Rows
 from dsa.settings import Settings
 
-Loss = Callable[..., Tensor]  # (network, *tensors of a batch)
+Loss = Callable[..., Tensor]  # (network, *tensors of a batch). It may only call the network
 N = TypeVar("N", bound=nn.Module)
 WARM_UP = 0.05  # share of the steps over which the learning rate rises
 MAX_GRADIENT_NORM = 1.0
@@ -75,22 +77,22 @@ def epochs(
     batches = math.ceil(count / schedule.batch_size)
     total_epochs = max(schedule.epochs, math.ceil(schedule.min_steps / batches))
     parameters = [p for p in network.to(device).parameters() if p.requires_grad]
-    optimiser = torch.optim.AdamW(parameters, weight_decay=schedule.weight_decay, fused=True)
+    optimiser = torch.optim.AdamW(parameters, schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True)
+    rates = LambdaLR(optimiser, lambda step: _rate_factor((step + 0.5) / (total_epochs * batches)))
     shuffler = torch.Generator().manual_seed(seed)
-    for epoch in range(total_epochs):
+    for _ in range(total_epochs):
         network.to(device).train()
+        # Wrapped anew in each epoch, since moving a network between devices drops the hooks on its gradients.
+        shared = DistributedDataParallel(network, find_unused_parameters=True) if workers > 1 else network
         total = torch.zeros((), device=device)
-        for batch, rows in enumerate(torch.randperm(count, generator=shuffler).tensor_split(batches)):
-            progress = (epoch * batches + batch + 0.5) / (total_epochs * batches)
-            optimiser.param_groups[0]["lr"] = schedule.learning_rate * _rate_factor(progress)
+        for rows in torch.randperm(count, generator=shuffler).tensor_split(batches):
             share = (rows[rank::workers] if len(rows) >= workers else rows).numpy()
-            value = loss(network, *(torch.as_tensor(np.asarray(array[share]), device=device) for array in arrays))
+            value = loss(shared, *(torch.as_tensor(np.asarray(array[share]), device=device) for array in arrays))
             optimiser.zero_grad()
             value.backward()
-            if workers > 1:
-                _average_gradients(parameters, workers)
             nn.utils.clip_grad_norm_(parameters, MAX_GRADIENT_NORM, foreach=True)
             optimiser.step()
+            rates.step()
             total += value.detach()
         network.cpu().eval()
         yield float(total) / batches
@@ -98,11 +100,3 @@ def epochs(
 
 def _rate_factor(progress: float) -> float:
     return min(progress / WARM_UP, 1) * (1 + math.cos(math.pi * progress)) / 2
-
-
-def _average_gradients(parameters: Sequence[Tensor], workers: int) -> None:
-    """One all-reduce a step. DistributedDataParallel would hide the network's own methods from the loss."""
-    gradients = [p.grad for p in parameters if p.grad is not None]
-    flat = nn.utils.parameters_to_vector(gradients)
-    distributed.all_reduce(flat)
-    nn.utils.vector_to_parameters(flat / workers, gradients)

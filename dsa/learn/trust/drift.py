@@ -78,7 +78,10 @@ class DriftDetector:
         return distances / spacings
 
     def _neighbours(self, features: Floats, count: int) -> tuple[Floats, Floats]:
-        """For each case, the sums of the distances to its nearest landmarks, and of their radii."""
+        """For each case, the sums of the distances to its nearest landmarks, and of their radii.
+
+        SciPy's search takes five times as long for one case, and a live verdict has no such time to spare.
+        """
         standard = np.ascontiguousarray((features - self.centre) / self.scale, np.float32)
         return _nearest(standard, standard @ self.axes, self.weights, self.landmarks, self.radii, count)
 

@@ -13,14 +13,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from dsa.arrays import Floats
+from dsa.arrays import Floats, wrapped_deg
 from dsa.errors import InputError
 from dsa.grids.readers.files import read_bytes
 from dsa.grids.readers.sheets import TABLE_SUFFIXES
 from dsa.grids.readers.table import Row, column_name, read_table, require_one_decimal_mark
 from dsa.online.channels import TIME, Channel, implausible, self_described
 from dsa.pmu.disturbance import ANGLE, FREQUENCY, VOLTAGE
-from dsa.pmu.onset import LOWEST_RATE_HZ, wrapped
+from dsa.pmu.onset import LOWEST_RATE_HZ
 from dsa.sim.results import PMU_RATE_HZ
 
 MOST_MB = 100
@@ -84,9 +84,9 @@ def read_record(path: Path, channels: Sequence[Channel] | None = None) -> Record
     _check_voltages(path, buses, frames)
     for column in [k for k, bus in enumerate(buses) if (bus, FREQUENCY) not in measured]:
         angle = frames[:, ANGLE, column]
-        hertz = wrapped(np.diff(angle)) * rate_hz / 360
+        hertz = wrapped_deg(np.diff(angle)) * rate_hz / 360
         frames[:, FREQUENCY, column] = np.r_[0, hertz]
-    frames[:, ANGLE] = wrapped(frames[:, ANGLE])
+    frames[:, ANGLE] = wrapped_deg(frames[:, ANGLE])
     return Record(path, buses, frames.astype(np.float32, order="C"), rate_hz, float(np.nanmin(time_s)), nominal_hz)
 
 
@@ -113,7 +113,7 @@ def _evenly_spaced(path: Path, time_s: Floats, values: Floats) -> tuple[Floats, 
     wanted_s = np.arange(int(time_s[-1] * rate_hz + 1e-3) + 1) / rate_hz
     early = (np.searchsorted(time_s, wanted_s + 1e-6) - 1).clip(0, len(gaps_s) - 1)
     change = values[early + 1] - values[early]
-    change[:, ANGLE] = wrapped(change[:, ANGLE])
+    change[:, ANGLE] = wrapped_deg(change[:, ANGLE])
     frames = values[early] + change * ((wanted_s - time_s[early]) / gaps_s[early])[:, None, None]
     frames[gaps_s[early] > 1.05 / LOWEST_RATE_HZ] = np.nan
     return frames, float(rate_hz)
