@@ -2,22 +2,34 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypedDict
 
+import numpy as np
 from pydantic import Field
 
-from dsa.arrays import Ints
+from dsa.arrays import Floats, Ints
 from dsa.data.simulate import Pool
 from dsa.data.storage import Folder
 from dsa.learn.card import Card
 from dsa.learn.core.examples import Examples
 from dsa.learn.core.networks import NeuralNetwork
 from dsa.learn.core.queries import Strategy
+from dsa.learn.core.scores import log_losses
 from dsa.learn.model import Model
 from dsa.learn.postfault.methods import Method
+from dsa.learn.postfault.similarity import dissimilarity
 from dsa.settings import Settings
 from dsa.workflows.active import ActiveLearning
-from dsa.workflows.bank import Bank, Source
-from dsa.workflows.selection import Ranked, rank_sources
+from dsa.workflows.bank import POOLED, Bank, Source, method_profiles
+
+LEAST_GAIN = 0.02  # in log loss
+
+
+class Ranked(TypedDict):
+    name: str
+    distance: float | None  # equation 6; None if the grids have no class in common
+    loss: float | None  # the cross-validated log loss of those on the shortlist
+    chosen: bool
 
 
 class TransferSettings(Settings):
@@ -58,8 +70,36 @@ class Learner:
         return self.method.initial_network(len(self.card.coverage.pmu_buses), examples, self.seed)
 
     def rank_sources(self, initial: NeuralNetwork, labelled: Examples) -> list[Ranked]:
-        shortlist, folds = self.settings.shortlist, self.settings.folds
-        return rank_sources(self.bank.sources, self.method, initial, labelled, shortlist, folds, self.seed)
+        """Nearest first. A shortlist is cross-validated, and the pool is chosen unless another is clearly better."""
+        labelled = labelled.trainable()
+        profiles = method_profiles(self.method, labelled)
+        distances = {source.name: dissimilarity(source.profiles, profiles) for source in self.bank.sources}
+        nearest = sorted(distances, key=distances.__getitem__)
+        listed = [POOLED] if POOLED in nearest else []
+        listed += [name for name in nearest if name != POOLED][: self.settings.shortlist]
+        folds = min(self.settings.folds, labelled.cases.operating_point.nunique())
+        losses: dict[str, Floats] = {}
+        if len(listed) > 1 and folds > 1:
+            losses = {name: self._held_out_losses(initial, name, labelled, folds) for name in listed}
+        chosen = min(losses, key=lambda name: losses[name].mean(), default=listed[0])
+        if POOLED in losses and not _clearly_lower(losses[chosen], losses[POOLED]):
+            chosen = POOLED
+        return [
+            Ranked(
+                name=name,
+                distance=distances[name] if np.isfinite(distances[name]) else None,
+                loss=float(losses[name].mean()) if name in losses else None,
+                chosen=name == chosen,
+            )
+            for name in nearest
+        ]
+
+    def _held_out_losses(self, initial: NeuralNetwork, source: str, labelled: Examples, folds: int) -> Floats:
+        fold, logits = labelled.folds(folds, self.seed), np.empty(len(labelled))
+        for k in range(folds):
+            model = self.fine_tuned(initial, self.bank.source(source), labelled[fold != k])
+            logits[fold == k] = model.logits(labelled.rows[fold == k])
+        return log_losses(labelled.unstable, logits)
 
     def chosen(self, ranking: list[Ranked]) -> Source:
         return self.bank.source(next(ranked["name"] for ranked in ranking if ranked["chosen"]))
@@ -86,3 +126,9 @@ class Learner:
     def model(self, network: NeuralNetwork, labelled: Examples, **origin: str) -> Model:
         labels = {"labels": len(labelled), "label_statuses": labelled.cases.status.value_counts().to_dict()}
         return Model(self.card.model_copy(update={"provenance": self.card.provenance | labels | origin}), network)
+
+
+def _clearly_lower(losses: Floats, others: Floats) -> bool:
+    """By two standard errors, and by enough to matter. A few labels can favour any source by luck."""
+    gain = others - losses
+    return bool(gain.mean() > max(2 * gain.std() / np.sqrt(len(gain)), LEAST_GAIN))

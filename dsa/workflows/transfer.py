@@ -31,8 +31,7 @@ from dsa.workflows.bank import POOLED, Bank, build_bank, method_for
 from dsa.workflows.compute import Compute, Costs, read_costs
 from dsa.workflows.example_swings import EXAMPLES, Swing, example_swings
 from dsa.workflows.result import MODEL, CurvePoint, ModelResult
-from dsa.workflows.selection import Ranked
-from dsa.workflows.target import Learner, TransferSettings
+from dsa.workflows.target import Learner, Ranked, TransferSettings
 
 KIND = "transfer"
 RANKING, SCRATCH = "sources.json", "scratch"

@@ -125,3 +125,9 @@ def test_a_slight_shift_is_noticed_once_it_lasts():
     assert not drift.sustained(drift.novelty(usual[2000:], calm[:1000]))
     shifted = drift.novelty(usual[2000:2050] + np.float32([0] + [0.5] * 39), calm[:50])
     assert np.mean(shifted > 1) < 0.5 and drift.sustained(shifted) and not drift.sustained(shifted[:2])
+
+
+def test_a_lone_case_gets_the_logit_of_its_batch(model, cases):
+    features = model.features(cases.window[:20])
+    features[3] = np.nan
+    np.testing.assert_allclose([model.logits(row[None])[0] for row in features], model.logits(features), atol=1e-4)
