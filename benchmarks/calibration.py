@@ -47,7 +47,7 @@ class KeepingPool(LocalPool):
     """Simulates each case once, whatever is made of it."""
 
     def run(self, recipe, case_ids, then):
-        folder = work / f"cases-{recipe.seed}-{recipe.settings.duration_s:g}"
+        folder = work / f"cases-{recipe.seed}-{recipe.settings.duration_s}"
         if recipe.settings.traces:
             yield from super().run(recipe, case_ids, then)
             return

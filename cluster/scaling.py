@@ -111,7 +111,7 @@ def limits(workers: int, recipe: Recipe, scratch: Folder, seconds: float) -> dic
 
 def case_cpu_s(pool: SimulationPool, recipe: Recipe, cases: int) -> float:
     """The CPU time of a case, once the grid is loaded. The pool must have one worker."""
-    brief = replace(recipe, settings=recipe.settings.model_copy(update={"duration_s": 0.05, "window_s": 0.05}))
+    brief = WindowRecipe.of(replace(recipe, settings=recipe.settings.model_copy(update={"window_s": 0.05})))
     list(pool.run(brief, np.arange(1), lambda shard: None))
     before_s = pool.cpu_s
     list(pool.run(recipe, np.arange(cases), lambda shard: None))

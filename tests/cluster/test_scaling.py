@@ -1,6 +1,9 @@
 import pytest
 
-from cluster.scaling import worker_counts
+from cluster.scaling import case_cpu_s, worker_counts
+from dsa.data.simulate import LocalPool, Recipe, WindowRecipe
+from dsa.grids.bundled import read_bundled
+from dsa.grids.study import Study
 from dsa.report.scaling import advice, scaling_report
 from dsa.workflows.cost import ACTIVE, SCRATCH, TRANSFER, offline_costs, project
 
@@ -57,3 +60,10 @@ def test_the_report_shows_names_as_text_and_marks_what_is_projected():
     assert "From scratch (fell short)" in page
     assert "1,495 labelled cases" in page
     assert page.index("Not measured.") < page.index("56.0 GB/s")
+
+
+@pytest.mark.parametrize("kind", [lambda recipe: recipe, WindowRecipe.of])
+def test_a_case_is_timed_after_a_run_too_brief_for_its_events(kind):
+    pool = LocalPool()
+    case_s = case_cpu_s(pool, kind(Recipe(Study([read_bundled("ieee9")]), 0)), 256)
+    assert 0 < 256 * case_s <= pool.cpu_s
