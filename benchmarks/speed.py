@@ -1,13 +1,16 @@
 """The speed figures of docs/speed.md: CPU time per case through `dsa simulate`, beside ANDES in the same run.
 
-    python -m benchmarks.speed [--screen FOLDER] [--published RAW DYR]
+    python -m benchmarks.speed [--release CHECKOUT] [--screen FOLDER] [--published RAW DYR]
 
 Start-up is left out on both sides. Ours includes sampling, power flows, initialisation and writing Parquet.
+Plain ANDES has impedance loads and runs of 5 s, so ours are timed like that as well as with the defaults.
 """
 
 import argparse
 import io
 import json
+import subprocess
+import sys
 import tempfile
 import time
 from contextlib import redirect_stdout
@@ -24,6 +27,8 @@ from dsa.sim.batch.engine import BatchEngine
 from dsa.sim.engine import SimulationSettings, open_engine
 from jobs.cli import main
 
+LIKE_ANDES = ("--load-current", "0", "--duration", "5")
+
 
 def run(*arguments: str, out: str | None = None) -> tuple[float, float]:
     """The CPU seconds of a command: in this process, and in whichever processes simulated."""
@@ -38,6 +43,12 @@ def cpu_s_per_case(count: int, *arguments: str) -> float:
     few = 32
     _, short_s, long_s = (run("simulate", *arguments, "--cases", str(n))[0] for n in (few, few, few + count))
     return (long_s - short_s) / count
+
+
+def release_cpu_s_per_case(checkout: str, count: int, name: str) -> float:
+    """By that release's own copy of this benchmark."""
+    script = f"from benchmarks.speed import cpu_s_per_case; print(cpu_s_per_case({count}, {name!r}))"
+    return float(subprocess.check_output([sys.executable, "-c", script], cwd=checkout))
 
 
 def with_machines_only(grid: Grid) -> Grid:
@@ -66,14 +77,19 @@ def size(name: str) -> tuple[int, int]:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--release", metavar="CHECKOUT", help="also time the release that is checked out there")
     parser.add_argument("--screen", metavar="FOLDER", help="also screen all of activsg2000, into this new folder")
     parser.add_argument("--published", nargs=2, metavar=("RAW", "DYR"), help="the published ACTIVSg2000")
     options = parser.parse_args()
 
-    show("ieee39, early stop", cpu_s_per_case(32768, "ieee39"), plain_andes_s("ieee39", 24)[1])
-    full_s, stopped_s = plain_andes_s("activsg2000", 10)
-    show("activsg2000, early stop", small_s := cpu_s_per_case(2048, "activsg2000"), stopped_s)
-    show("activsg2000, full runs", cpu_s_per_case(1024, "activsg2000", "--no-early-stop"), full_s)
+    for name, count, runs in (("ieee39", 16384, 24), ("activsg2000", 1024, 10)):
+        full_s, stopped_s = plain_andes_s(name, runs)
+        show(f"{name}, like ANDES", cpu_s_per_case(count, name, *LIKE_ANDES), stopped_s)
+        show(f"{name}, like ANDES, full runs", cpu_s_per_case(count, name, *LIKE_ANDES, "--no-early-stop"), full_s)
+        show(f"{name}, default loads, 5 s", cpu_s_per_case(count, name, "--duration", "5"), stopped_s)
+        show(f"{name}, defaults", small_s := cpu_s_per_case(count, name), stopped_s)
+        if options.release:
+            show(f"{name}, the release", release_cpu_s_per_case(options.release, count, name), stopped_s)
     devices, entries = (large / small for large, small in zip(size("activsg10k"), size("activsg2000"), strict=True))
     growth = cpu_s_per_case(256, "activsg10k") / small_s
     print(f"activsg10k: cost {growth:.2f}, devices {devices:.2f}, factor entries {entries:.2f} times activsg2000's")
@@ -83,10 +99,12 @@ if __name__ == "__main__":
         engine, cases = open_engine(grid, "andes"), Study([grid]).cases(0, range(3)).cases
         engine.run(cases[:1], SimulationSettings(duration_s=0.01, window_s=0))
         began_s = time.process_time()
-        engine.run(cases, SimulationSettings())
+        engine.run(cases, SimulationSettings(duration_s=5))
         reference_s = (time.process_time() - began_s) / len(cases)
         show(
-            "published, against the ANDES engine", cpu_s_per_case(256, raw, "--dyr", dyr, "--approximate"), reference_s
+            "published, against the ANDES engine",
+            cpu_s_per_case(256, raw, "--dyr", dyr, "--approximate", "--duration", "5"),
+            reference_s,
         )
     if options.screen:
         screen_s = sum(run("screen", "activsg2000", out=options.screen))

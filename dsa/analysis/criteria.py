@@ -31,7 +31,7 @@ WHERE = {
     Violation.VOLTAGE: "bus {lowest_voltage_bus} is at {recovered_voltage_pu:.3f} pu",
     Violation.FREQUENCY: "{frequency_deviation_hz:+.2f} Hz, most at machine {frequency_machine}",
     Violation.LOST_LOAD: "{lost_load_mw:.0f} MW, most at bus {lost_load_bus}",
-    Violation.LOST_GENERATION: "{lost_generation_mw:.0f} MW, most of it unit {lost_unit}",
+    Violation.LOST_GENERATION: "{lost_generation_mw:.0f} MW, most at bus {lost_generation_bus}",
     Violation.DAMPING: "swings decay by {swing_decay_per_s:.3f} per second, widest at machine {swinging_machine}",
     Violation.UNSETTLED: "not coming to rest by {run_s:.1f} s, and machine {swinging_machine} swings widest",
     Violation.FAILED: "{reason}",

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from enum import IntEnum
+from operator import index
 
 import numpy as np
 
@@ -113,11 +114,11 @@ def _monitors_of_open_branches(grid: Grid, cases: Sequence[Case]) -> dict[int, s
 def _row(event: Event) -> tuple[int, int, float, float, float, float]:
     match event:
         case LineFault():
-            return Kind.LINE_FAULT, event.branch, event.start_s, event.end_s, event.x_pu, event.location
+            return Kind.LINE_FAULT, index(event.branch), event.start_s, event.end_s, event.x_pu, event.location
         case BusFault():
-            return Kind.BUS_FAULT, event.bus, event.start_s, event.end_s, event.x_pu, 0
+            return Kind.BUS_FAULT, index(event.bus), event.start_s, event.end_s, event.x_pu, 0
         case BranchTrip():
-            return Kind.BRANCH_TRIP, event.branch, event.time_s, event.time_s, 0, 0
+            return Kind.BRANCH_TRIP, index(event.branch), event.time_s, event.time_s, 0, 0
         case GeneratorTrip():
-            return Kind.GENERATOR_TRIP, event.generator, event.time_s, event.time_s, 0, 0
+            return Kind.GENERATOR_TRIP, index(event.generator), event.time_s, event.time_s, 0, 0
     raise InputError(f"{event!r} is not an event")

@@ -55,9 +55,14 @@ class Undisturbed:
 @lru_cache(maxsize=16)
 def quick_findings(grid: Grid, engine: str) -> tuple[str, ...]:
     """The grid's warnings. One that does not start at rest is refused."""
-    if problems := Undisturbed(open_engine(grid, engine), ROOM_S).problems:
+    opened, warnings = open_engine(grid, engine), warnings_of(grid)
+    if problems := Undisturbed(opened, ROOM_S).problems:
         raise InputError(f"{grid.name} does not start at rest: {'; '.join(problems)}")
-    return tuple(warnings_of(grid))
+    if opened.is_poorly_damped:
+        rate = opened.base_decay_per_s
+        fate = f"grow by {-rate:.3f}" if rate < 0 else f"decay by only {rate:.3f}"
+        warnings.insert(0, f"after a small disturbance, swings {fate} per second, so only a long run can settle")
+    return tuple(warnings)
 
 
 def _unconverted_loads(grid: Grid) -> Iterator[str]:

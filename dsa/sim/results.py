@@ -31,9 +31,9 @@ class Results:
     critical_machines: Texts  # of an unstable case, those that broke away, as BUS:ID with spaces between
     islands: Ints  # parts of the network that hold a synchronous machine at the end
     load_mw: Floats  # before the events
-    lost_generation_mw: Floats  # tripped, or cut off from the largest island
-    lost_unit: Texts  # the largest of those
-    lost_load_mw: Floats
+    lost_generation_mw: Floats  # tripped, or cut off from the largest island. A negative load is generation
+    lost_generation_bus: Texts  # of the largest such loss
+    lost_load_mw: Floats  # and a unit that draws power is load
     lost_load_bus: Texts  # likewise
     recovered_voltage_pu: Floats  # the lowest of any bus of the largest island, once `recovery_s` has passed
     lowest_voltage_bus: Texts
@@ -63,8 +63,8 @@ FIGURES = (
     *("run_s", "max_angle_deg", "separation_s", "load_mw", "lost_generation_mw", "lost_load_mw"),
     *("recovered_voltage_pu", "frequency_deviation_hz", "swing_decay_per_s"),
 )
-BUSES = ("lost_load_bus", "lowest_voltage_bus")
-UNITS = ("lost_unit", "frequency_machine", "swinging_machine")
+BUSES = ("lost_load_bus", "lost_generation_bus", "lowest_voltage_bus")
+UNITS = ("frequency_machine", "swinging_machine")
 OUTCOME = np.dtype(
     [(name, "f8") for name in FIGURES]
     + [(name, "i8") for name in (*BUSES, *UNITS, "islands", "failure", "frames", "passes")]

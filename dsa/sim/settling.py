@@ -21,7 +21,7 @@ from dsa.sim.settings import LONGEST_RUN_S
 
 SPAN_SHARE = 0.4
 LEAST_SPAN_S = 0.75  # of a measure of decay
-LEAST_WATCH_S = 4.5  # after the last event
+LEAST_WATCH_S, LONG_WATCH_S = 4.5, 15.0  # after the last event
 ROUNDING_S = 1e-6
 
 # Swings have died out below these speeds, which move a rotor by a fraction of a degree.
@@ -31,6 +31,7 @@ SHRINKING_SWING, SHRINKING_WIDEST = 0.75, 0.8  # of the late span to the earlier
 DRIFT_DEG_PER_S, DRIFT_SPAN_S = 3.0, 3.0
 CREEP_DEG_PER_S = 1.25  # beyond its range in the earlier span
 FREQUENCY_AHEAD_S, SMALL_DEVIATION_PU, FREQUENCY_SLACK_PU = 3.0, 0.1 / 60, 0.01 / 60
+RAMP_PU_PER_S = 0.003 / 60
 VOLTAGE_SLACK_PU = 0.01
 # Wider or more lasting swings can hide a mode that grows. Lower voltages can collapse as exciters reach their limits.
 CALM_WIDEST_PU, CALM_DECAY_PER_S, CALM_VOLTAGE_PU = 3e-3, 0.15, 0.86
@@ -46,11 +47,11 @@ def can_stop(steps: Floats, looks: Floats, last_event_s: float, limit_deg: float
 
 @compiled
 def is_settled(steps: Floats, looks: Floats, last_event_s: float) -> bool:
-    """Everything is coming to rest. A run shorter than the longest must also be calm."""
+    """Everything is coming to rest. A run that was not watched for long must also be calm."""
     end_s = steps[-1, TIME_S]
     if not (_watched_enough(steps, last_event_s) and _is_coming_to_rest(steps, looks, last_event_s)):
         return False
-    if end_s + ROUNDING_S >= LONGEST_RUN_S:
+    if end_s + ROUNDING_S >= max(LONGEST_RUN_S, last_event_s + LONG_WATCH_S):
         return True
     earlier, late = spans(steps, last_event_s)
     damped = _rms(earlier, WIDEST_SWING_PU) * np.exp(-CALM_DECAY_PER_S * _span_s(steps, last_event_s))
@@ -123,11 +124,13 @@ def _lowest_voltages_pu(looks: Floats) -> tuple[float, float]:
 
 @compiled
 def _frequency_has_turned(steps: Floats) -> bool:
-    """Going on as in the last second, it would reach no new extreme."""
-    now, before = steps[-1], steps[np.searchsorted(steps[:, TIME_S], steps[-1, TIME_S] - 1)]
-    rate = (now[MEAN_SPEED_PU] - before[MEAN_SPEED_PU]) / (now[TIME_S] - before[TIME_S])
+    """It is on no steady ramp away from nominal, and going on as in the last second it would reach no new extreme."""
+    now, last, earlier = np.interp(steps[-1, TIME_S] - np.arange(3.0), steps[:, TIME_S], steps[:, MEAN_SPEED_PU])
+    away = np.sign(now)
+    if away * (now - last) > max(RAMP_PU_PER_S, SLOWING * abs(last - earlier)) and away * (last - earlier) > 0:
+        return False
     extreme = max(steps[:, MEAN_SPEED_PU].max(), -steps[:, MEAN_SPEED_PU].min())
-    return abs(now[MEAN_SPEED_PU] + FREQUENCY_AHEAD_S * rate) < max(extreme + FREQUENCY_SLACK_PU, SMALL_DEVIATION_PU)
+    return abs(now + FREQUENCY_AHEAD_S * (now - last)) < max(extreme + FREQUENCY_SLACK_PU, SMALL_DEVIATION_PU)
 
 
 @compiled

@@ -98,7 +98,7 @@ def test_a_unit_trip_that_sinks_the_frequency_is_not_secure():
     assert found.status == "stable"
     assert found.frequency_deviation_hz < -0.5
     assert f"Hz, most at machine {found.frequency_machine}" in found["where"]
-    assert "lost-generation: 163 MW, most of it unit 2:1" in found["where"]
+    assert "lost-generation: 163 MW, most at bus 2" in found["where"]
 
 
 @pytest.mark.parametrize("engine", ["batch", "andes"])

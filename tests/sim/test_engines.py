@@ -130,8 +130,8 @@ def test_trips_and_islands(engine):
         "failed"
     ]  # a machine that runs away alone is in step with itself
     assert results.islands.tolist() == [1, 2, 1, 0]
-    assert results.lost_load_mw == pytest.approx([30, 0, 0, 30])
-    assert results.lost_generation_mw == pytest.approx([0, unit_mw, unit_mw, unit_mw + grid_mw])
+    assert results.lost_load_mw == pytest.approx([30, 0, 0, 30 - grid_mw])  # the infinite bus was drawing power
+    assert results.lost_generation_mw == pytest.approx([0, unit_mw, unit_mw, unit_mw])
     assert results.window[0, 0, -1, 3] == 0
     assert results.window[1, 2, -1, 0] == pytest.approx(60 * unit_mw / 100 * 0.496 / 8, rel=0.01)
 

@@ -81,7 +81,8 @@ def test_the_engines_agree_on_the_main_island(events):
     settings = SimulationSettings(duration_s=2.1)
     ours, theirs = (open_engine(grid, engine).run([case(point, *events)], settings).table for engine in ENGINES)
     pd.testing.assert_frame_equal(ours, theirs, atol=2e-3)
-    assert ours.loc[0, ["lost_load_mw", "lowest_voltage_bus"]].tolist() == [pytest.approx(30), "1"]
+    assert ours.lowest_voltage_bus[0] == "1"
+    assert ours.lost_load_mw[0] == pytest.approx(100 * point.generation[0].real)
 
 
 def test_threads_may_share_an_engine():
@@ -107,3 +108,12 @@ def test_names_are_read_in_any_case_or_refused():
     ):
         with pytest.raises(InputError):
             wrong()
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_lost_load_and_lost_infeed_do_not_cancel(engine):
+    grid, point = small_grid(load=-0.2 + 0j)
+    cases = [case(point, BranchTrip(3, 0), GeneratorTrip(1, 0))]  # a negative load, and a unit that draws power
+    lost = open_engine(grid, engine).run(cases, SimulationSettings(duration_s=0.01)).table.iloc[0]
+    assert (lost.lost_generation_mw, lost.lost_generation_bus) == (pytest.approx(20), "4")
+    assert (lost.lost_load_mw, lost.lost_load_bus) == (pytest.approx(-100 * point.generation[1].real), "3")

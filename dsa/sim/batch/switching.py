@@ -113,18 +113,27 @@ def _count_losses(network: Network, units: Units, cases: Cases, lanes: Lanes, la
     """Whatever is not in the largest island is lost to it."""
     state, island = lanes.state[lane], lanes.island[lane]
     load_mw, generation_mw = cases.load_mw[cases.point[state.case]], cases.generation_mw[cases.point[state.case]]
-    outcome.lost_load_mw = outcome.lost_generation_mw = most_load_mw = most_generation_mw = 0.0
-    outcome.lost_load_bus = outcome.lost_unit = -1
+    outcome.lost_load_mw = outcome.lost_generation_mw = 0.0
+    outcome.lost_load_bus = outcome.lost_generation_bus = -1
+    extremes_mw = 0.0, 0.0
     for node in range(len(island)):
         if island[node] != state.main_island:
-            outcome.lost_load_mw += load_mw[node]
-            if load_mw[node] > most_load_mw:
-                most_load_mw, outcome.lost_load_bus = load_mw[node], network.bus[node]
+            extremes_mw = _lose(outcome, load_mw[node], network.bus[node], extremes_mw)
     for unit, generator in enumerate(units.generator):
         if generator >= 0 and not (lanes.generator_online[generator] and island[units.node[unit]] == state.main_island):
-            outcome.lost_generation_mw += generation_mw[generator]
-            if generation_mw[generator] > most_generation_mw:
-                most_generation_mw, outcome.lost_unit = generation_mw[generator], generator
+            extremes_mw = _lose(outcome, -generation_mw[generator], network.bus[units.node[unit]], extremes_mw)
+
+
+@inner
+def _lose(outcome: Any, drawn_mw: float, bus: int, extremes_mw: tuple[float, float]) -> tuple[float, float]:
+    """What is drawn and what is fed in never cancel. `extremes_mw` are the least and the most drawn so far."""
+    outcome.lost_load_mw += max(drawn_mw, 0.0)
+    outcome.lost_generation_mw += max(-drawn_mw, 0.0)
+    if drawn_mw < extremes_mw[0]:
+        outcome.lost_generation_bus = bus
+    if drawn_mw > extremes_mw[1]:
+        outcome.lost_load_bus = bus
+    return min(drawn_mw, extremes_mw[0]), max(drawn_mw, extremes_mw[1])
 
 
 @inner

@@ -168,11 +168,13 @@ class _Run:
             limit_deg, frequency_hz = float(self.settings.angle_limit_deg), float(grid.frequency_hz)
             swings.summarise(*self._tables(), self.last_event_s, limit_deg, frequency_hz, outcome)
         load_mw, generation_mw = grid.base_mva * point.load.real, grid.base_mva * point.generation.real
-        lost_load_mw = load_mw * ~network.in_largest
-        lost_generation_mw = generation_mw * ~(network.unit_on & network.in_largest[grid.generators.bus])
         outcome["islands"], outcome["load_mw"] = len(np.unique(network.island[network.bus_on])), load_mw.clip(0).sum()
-        outcome["lost_load_mw"], outcome["lost_load_bus"] = lost_load_mw.sum(), _largest(lost_load_mw)
-        outcome["lost_generation_mw"], outcome["lost_unit"] = lost_generation_mw.sum(), _largest(lost_generation_mw)
+        lost_units = ~(network.unit_on & network.in_largest[grid.generators.bus])
+        drawn_mw = np.append(load_mw * ~network.in_largest, -generation_mw * lost_units)
+        bus = np.append(np.arange(len(load_mw)), grid.generators.bus)
+        for kind, lost_mw in (("load", drawn_mw.clip(0)), ("generation", (-drawn_mw).clip(0))):
+            outcome[f"lost_{kind}_mw"] = lost_mw.sum()
+            outcome[f"lost_{kind}_bus"] = bus[lost_mw.argmax()] if lost_mw.any() else -1
 
     def _series(self, quantity: int, width: int) -> Floats:
         return np.array([sample[quantity] for sample in self.samples]).reshape(len(self.samples), width)
@@ -190,7 +192,3 @@ class _Run:
         rotors = [self._series(k, len(order))[:, order] for k in (2, 3)]
         table = np.column_stack([np.arange(len(self.samples)) / PMU_RATE_HZ, *rotors, self._series(0, len(numbers))])
         return pd.DataFrame(table, columns=["time_s", *names, *(f"v_pu:{number}" for number in numbers)])
-
-
-def _largest(lost_mw: Floats) -> int:
-    return int(lost_mw.argmax()) if lost_mw.max() > 0 else -1
