@@ -18,6 +18,7 @@ __all__ = [  # noqa: F405
     "load_model",
     "screen",
     "simulate",
+    "transfer",
     "trip",
     "units",
 ]

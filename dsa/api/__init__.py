@@ -5,7 +5,7 @@ from dsa.analysis.check import check_grid as check
 from dsa.analysis.criteria import Criteria
 from dsa.api.events import fault, trip
 from dsa.api.grids import buses, change, units
-from dsa.api.learning import load_model
+from dsa.api.learning import load_model, transfer
 from dsa.api.screening import screen
 from dsa.api.simulation import simulate
 from dsa.errors import InputError

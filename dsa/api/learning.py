@@ -1,13 +1,55 @@
 """`dsa.transfer` and `dsa.load_model`. They load torch, which takes seconds, only when they are called."""
 
+from collections.abc import Sequence
 from os import PathLike
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+from dsa.api.common import Out, Pmus, folder_for, study_of
+from dsa.api.events import Listed
+from dsa.data.simulate import Recipe
+from dsa.data.storage import Folder
+from dsa.grids.grid import Grid
+from dsa.sim.settings import SimulationSettings
 
 if TYPE_CHECKING:
     from dsa.learn.model import Model
+    from dsa.workflows.transfer import TransferResult
 
 
-def load_model(folder: str | PathLike[str]) -> "Model":
+def load_model(folder: str | PathLike[str] | Folder) -> "Model":
     from dsa.learn import model
 
     return model.load_model(folder)
+
+
+def transfer(
+    grid: Grid | Sequence[Grid],
+    contingencies: Listed | None = None,
+    *,
+    pmus: Pmus = None,
+    bank: str | PathLike[str] | None = None,
+    seed: int = 0,
+    out: Out = None,
+    **options: Any,
+) -> "TransferResult":
+    """Make a tested post-fault model of the grid. With no `bank`, one is built first.
+
+    `options` are those of `dsa transfer` with underscores, such as `budget`, `miss_rate` or `tve`, and fields of
+    `SimulationSettings`. With `out` the model and report.html are kept in that folder, and the same call resumes.
+    """
+    from dsa.learn.trust.calibration import Risk
+    from dsa.pmu.defects import Defects
+    from dsa.report.models import transfer_report
+    from dsa.workflows.bank import Bank
+    from dsa.workflows.target import TransferSettings
+    from dsa.workflows.transfer import transfer
+
+    def taken(kind: Any) -> Any:
+        return kind(**{name: options.pop(name) for name in kind.model_fields if name in options})
+
+    chosen = {"settings": taken(TransferSettings), "risk": taken(Risk), "defects": taken(Defects)}
+    recipe = Recipe(study_of(grid, contingencies, pmus), seed, SimulationSettings(**options))
+    result = transfer(recipe, folder_for(out), bank=None if bank is None else Bank(bank), **chosen)
+    if out is not None:
+        result.folder.write_unless_edited("report.html", transfer_report(result).encode())
+    return result

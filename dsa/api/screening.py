@@ -79,7 +79,7 @@ def screen(
     screening.require_room(listed, grid, max_clearing_time_s, chosen)
     study = Study([grid], contingencies=listed, plan=Plan.LISTED)
     recipe = JudgedRecipe(study, 0, chosen, criteria or Criteria())
-    identity = {"study": study.digest, "simulation": chosen.model_dump(), "max_clearing_time": max_clearing_time_s}
+    identity = {"study": study.digest, "simulation": chosen.model_dump(), "longest_fault_s": max_clearing_time_s}
     facts, folder, files = {"grid": grid.name, **recipe.facts}, folder_for(out), {}
     finished, inputs = partial(folder.exists, TABLE), study_inputs(study)
     with claim(

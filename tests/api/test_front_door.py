@@ -13,6 +13,10 @@ from hypothesis import strategies as st
 from matplotlib.figure import Figure
 
 import dsa
+from dsa.data.storage import Folder
+from dsa.learn.postfault.methods import DefaultMethod
+from dsa.workflows.bank import build_bank
+from dsa.workflows.compute import Compute
 from jobs.cli import main
 
 GRID = dsa.load_grid("ieee39")
@@ -136,3 +140,17 @@ def test_a_temporary_dataset_goes_with_its_result_and_a_named_one_resumes(tmp_pa
     gc.collect()
     assert not folder.exists()
     assert [dsa.simulate(GRID, cases=8, out=tmp_path).written.simulated for _ in range(2)] == [8, 0]
+
+
+def test_transfer_takes_the_commands_options(tmp_path):
+    bank = build_bank(Folder(tmp_path), DefaultMethod(bank_scale=0.1, variants=1, width=16, epochs=2), 0, Compute())
+    sizes = {"budget": 40, "candidates": 128, "test_cases": 128, "calibration_cases": 32}
+    result = dsa.transfer(GRID, bank=bank.folder.path, pmus=range(30, 40), duration_s=5, **sizes)
+    model, windows = result.model, next(iter(dsa.simulate(GRID, cases=8).dataset)).window
+    assert (result.labels, model.card.coverage.duration_s) == (40, 5)
+    assert result.accuracy > 80
+    assert (
+        dsa.load_model(result.folder / "model").assess_windows(windows).logit == model.assess_windows(windows).logit
+    ).all()
+    with pytest.raises(ValueError, match="budgte"):
+        dsa.transfer(GRID, budgte=10)
