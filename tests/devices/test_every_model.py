@@ -176,7 +176,7 @@ def test_compiled_equations_equal_andess_at_perturbed_states(batch, reference, s
 def fault_runs(grid, batch):
     """A fault at the hub, cleared by opening one of its two lines."""
     case = Case(batch.base, Contingency("fault", (BusFault(HUB, 0.1, 0.2, 0.002), BranchTrip(COUNT, 0.2))))
-    chosen = SimulationSettings(duration_s=2, early_stop=False, traces=True)
+    chosen = SimulationSettings(duration_s=2.2, early_stop=False, traces=True)
     return batch.run([case], chosen), open_engine(grid, "andes").run([case], chosen)
 
 

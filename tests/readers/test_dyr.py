@@ -164,7 +164,7 @@ def test_in_a_solved_case_a_dc_line_injects_what_the_stored_voltages_need(load, 
 
 def test_a_case_without_dynamics_needs_typical_ones_and_says_so(write):
     path = write("bare.raw", raw_text())
-    with pytest.raises(InputError, match=r"no dynamic models.*--dyr.*--typical-dynamics"):
+    with pytest.raises(InputError, match=r"no dynamic models.*dyr=.*typical_dynamics=True"):
         load_grid(path, approximate=True)
     grid = load_grid(path, typical_dynamics=True)
     assert {device.generator for device in grid.devices} == {0, 1}
