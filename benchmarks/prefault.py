@@ -11,12 +11,11 @@ from itertools import product
 import numpy as np
 import torch
 
-from dsa.data.simulate import LocalPool
+from dsa.data.simulate import LocalPool, no_progress
 from dsa.data.storage import Folder
 from dsa.papers import Figures
 from dsa.papers.contrastive import CONTRASTIVE, CROSS_ENTROPY, Reproduction, Size
 from dsa.papers.experiments import TARGETS, Experiments, paper_recipe
-from dsa.workflows.compute import no_progress
 
 ANDES_RUNS = 10
 SCORES = ("accuracy", "unstable_recall", "stable_recall")

@@ -8,10 +8,10 @@ from cluster.coordinator import coordinate
 from cluster.pool import SimulationPool
 from cluster.start import ray_session
 from cluster.train import train_on_ray
-from dsa.data.simulate import OnProgress
+from dsa.data.simulate import OnProgress, Progress
 from dsa.data.storage import Folder
 from dsa.workflows.active import ActiveLearning
-from dsa.workflows.compute import Compute, Progress, Trial
+from dsa.workflows.compute import Compute, Trial
 
 
 class RayCompute(Compute):

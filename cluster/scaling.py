@@ -15,12 +15,11 @@ import ray
 
 from cluster.pool import SimulationPool
 from dsa.data.shard import Shard
-from dsa.data.simulate import Recipe, Simulator, WindowRecipe
+from dsa.data.simulate import Progress, Recipe, Simulator, WindowRecipe
 from dsa.data.storage import Folder
 from dsa.data.write import write_dataset
 from dsa.errors import InputError
 from dsa.sim.settings import SimulationSettings
-from dsa.workflows.compute import Progress
 
 GATHERING_S = 900.0  # for an autoscaler to bring up the workers
 DISPATCHED_BATCHES = 2000

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import Field
 
-from dsa.data.simulate import Pool
+from dsa.data.simulate import Pool, Progress
 from dsa.data.storage import Folder
 from dsa.grids.sampling.domain import PRESETS
 from dsa.learn.core.retuning import Retuning
@@ -15,7 +15,7 @@ from dsa.learn.tasks import PRE_FAULT
 from dsa.papers import Figures
 from dsa.papers.experiments import TARGETS, Experiments, Fit
 from dsa.settings import Settings
-from dsa.workflows.compute import RESULT, Compute, Progress
+from dsa.workflows.compute import RESULT, Compute
 
 WITHIN = 1.0  # percentage points of a model that was trained on all the target's points
 RANDOM_BUDGETS = (0.25, 0.5, 0.75, 1, 1.5, 2, 3, 4, 8, 16, 32)  # as multiples of the queries' budget

@@ -15,7 +15,7 @@ from sklearn.manifold import TSNE
 from dsa.analysis.paper import PAPER
 from dsa.analysis.points import SecurityRecipe, swept
 from dsa.data.dataset import Dataset
-from dsa.data.simulate import LocalPool, Pool
+from dsa.data.simulate import LocalPool, Pool, Progress
 from dsa.data.storage import Folder
 from dsa.data.write import write_dataset
 from dsa.grids.load import load_grid
@@ -33,7 +33,6 @@ from dsa.papers import Figures
 from dsa.papers.gan import oversampled
 from dsa.workflows.active import ActiveLearning
 from dsa.workflows.adapt import active_retuning
-from dsa.workflows.compute import Progress
 from dsa.workflows.train import FOLDS, SplitDataset
 
 TARGETS = ("target-1", "target-2")

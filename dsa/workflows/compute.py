@@ -3,7 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -12,21 +12,16 @@ import torch
 
 from dsa.arrays import Ints
 from dsa.data.claim import claim
-from dsa.data.simulate import LocalPool, OnProgress, Pool
+from dsa.data.simulate import LocalPool, OnProgress, Pool, Progress, no_progress
 from dsa.data.storage import Folder
 from dsa.learn.core.examples import Examples, ExampleStore
 from dsa.learn.trust.calibration import Risk, draw_calibration
 from dsa.workflows.active import ActiveLearning
 
-Progress = Callable[[str], AbstractContextManager[OnProgress]]  # opens a bar with this label
 Trial = Callable[[Mapping[str, Any]], Iterator[dict[str, float]]]  # from settings to their scores as training goes on
 Costs = dict[str, dict[str, int | float]]  # by stage: simulations, cpu_s and wall_s
 COSTS, RESULT = "costs.json", "result.json"
 FORMAT_VERSION = 1  # of a job's folder
-
-
-def no_progress(label: str) -> AbstractContextManager[OnProgress]:
-    return nullcontext(lambda done, total: None)
 
 
 @dataclass

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dsa.data.dataset import Dataset
-from dsa.data.simulate import LocalPool, Recipe
+from dsa.data.simulate import LocalPool, Recipe, no_progress
 from dsa.data.storage import Folder
 from dsa.data.write import write_dataset
 from dsa.errors import InputError
@@ -20,7 +20,6 @@ from dsa.learn.tasks import PRE_FAULT
 from dsa.papers.contrastive import Reproduction, Size
 from dsa.papers.contrastive_report import contrastive_report, paper_metrics
 from dsa.papers.experiments import Experiments
-from dsa.workflows.compute import no_progress
 from dsa.workflows.train import HELD_OUT, LEARNING, TUNING, VALIDATION, SplitDataset, train
 from dsa.workflows.tune import tune
 

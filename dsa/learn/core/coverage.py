@@ -1,7 +1,6 @@
 """The cases that a model was trained to judge."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -58,9 +57,7 @@ class Coverage(Settings):
 
     def with_loads(self, grid: Grid) -> Grid:
         """The grid with this load model, unless it was given one of its own. Format 1 had impedances by default."""
-        if grid.load_model.model_fields_set:
-            return grid
-        return replace(grid, load_model=self.load_model or LoadModel(current=0))
+        return grid.with_default_loads(self.load_model or LoadModel(current=0))
 
     @classmethod
     def of_recipe(cls, recipe: Recipe) -> Self:
