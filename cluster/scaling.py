@@ -75,7 +75,7 @@ def throughput(pool: SimulationPool, workers: int, recipe: Recipe, scratch: Fold
     cases = workers * recipe.batch_size * max(1, round(seconds / (recipe.batch_size * recipe.case_cost_s)))
     times: list[float] = []
     _clear(scratch)
-    written = write_dataset(pool, scratch, recipe, cases, lambda *_: times.append(time.monotonic()))
+    written = write_dataset(pool, scratch, recipe, cases, lambda *_: times.append(time.perf_counter()))
     size = sum(entry.size for entry in scratch.entries() if entry.extension == "parquet")
     _clear(scratch)
     return {
@@ -133,14 +133,14 @@ def _store_for(scratch: Folder, seconds: float, shard: Shard) -> float:
     """Bytes a second that this worker can store."""
     shard.write_parquet(sink := pa.BufferOutputStream())
     content, name = sink.getvalue(), f"{socket.gethostname()}-{os.getpid()}"
-    size, began_s = 0, time.monotonic()
-    while not size or time.monotonic() - began_s < seconds:
+    size, began_s = 0, time.perf_counter()
+    while not size or time.perf_counter() - began_s < seconds:
         scratch.write(name, content)
         if scratch.is_local:  # or this would measure memory
             with Path(scratch.path, name).open("rb") as file:
                 os.fsync(file)
         size += content.size
-    return size / (time.monotonic() - began_s)
+    return size / (time.perf_counter() - began_s)
 
 
 def _clear(scratch: Folder) -> None:
