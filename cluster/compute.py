@@ -30,7 +30,7 @@ class RayCompute(Compute):
         with ray_session(self._address, self._workers, folder), super().session(folder):
             yield
 
-    def train(self, work: Callable[[], None], folder: Folder) -> None:
+    def run_training(self, work: Callable[[], None], folder: Folder) -> None:
         self.pool.release()
         self._elsewhere_s += train_on_ray(work, folder, self._train_workers)
 

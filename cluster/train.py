@@ -59,9 +59,9 @@ def train_on_ray(work: Callable[[], None], folder: Folder, workers: int = 1) -> 
 
 def _work(config: dict) -> None:
     refusal = None
+    training_device.set(str(ray.train.torch.get_device()))
     try:
-        with training_device(ray.train.torch.get_device()):
-            ray.get(config["work"][0])()
+        ray.get(config["work"][0])()
     except InputError as error:  # a restart would not mend it
         refusal = str(error)
     rank = ray.train.get_context().get_world_rank()

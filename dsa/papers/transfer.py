@@ -90,8 +90,7 @@ class Reproduction:
             )
             compute.gather(self.folder, f"Simulating: {name}", store, wanted).require_both_classes(f"the {name} cases")
         bank = build_bank(self.folder / "bank", self.method, self.seed, compute)
-        with compute.stage(self.folder, "Experiments"):
-            compute.train(partial(self._experiments, bank), self.folder)
+        compute.train(self.folder, "Experiments", partial(self._experiments, bank))
         return self._summary(bank)
 
     def _once(self, name: str, experiment: Callable[[], Figures]) -> None:

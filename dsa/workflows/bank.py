@@ -122,8 +122,7 @@ def build_bank(folder: Folder, method: Method, seed: int, compute: Compute, adde
             examples.require_both_classes(f"the cases of {name}")
         if not all(is_model(sources[name] / "model") for name in wanted):
             untrained = [name for name in cards if not is_model(sources[name] / "model")]
-            with compute.stage(folder, "Training the sources"):
-                compute.train(partial(_train, folder, method, seed, cards, untrained), folder)
+            compute.train(folder, "Training the sources", partial(_train, folder, method, seed, cards, untrained))
         if wanted:
             with compute.stage(folder, "Profiling the sources"):
                 _record(folder, method, seed, sorted(wanted))

@@ -51,8 +51,8 @@ class Compute:
             torch.set_num_threads(threads)
             self.pool.release()
 
-    def train(self, work: Callable[[], None], folder: Folder) -> None:
-        """Run `work`, which trains networks and stores them. `folder` may be used for the run's own records."""
+    def run_training(self, work: Callable[[], None], folder: Folder) -> None:
+        """`folder` may be used for the run's own records."""
         work()
 
     def coordinate(self, learning: ActiveLearning, on_progress: OnProgress) -> None:
@@ -94,6 +94,11 @@ class Compute:
                     "wall_s": earlier["wall_s"] + time.monotonic() - began_s,
                 }
                 folder.write_json(COSTS, costs)
+
+    def train(self, folder: Folder, name: str, work: Callable[[], None]) -> None:
+        """Run `work`, which trains networks and stores them, as a stage."""
+        with self.stage(folder, name):
+            self.run_training(work, folder)
 
     def gather(self, folder: Folder, name: str, store: ExampleStore, case_ids: Ints) -> Examples:
         """`ExampleStore.gather` as a stage."""

@@ -113,8 +113,7 @@ def cost_study(
                 sets[-1].require_both_classes(f"the {use} cases")
             learner = Learner(sources, method, transfer, card, seed)
             curves = partial(learning_curves, learner, sets[0], sets[1], settings.accuracy)
-            with compute.stage(folder, "Measuring learning curves"):
-                compute.train(lambda: folder.write_json(CURVES, curves()), folder)
+            compute.train(folder, "Measuring learning curves", lambda: folder.write_json(CURVES, curves()))
         bank_cpu_s = sum(stage["cpu_s"] for stage in read_costs(sources.folder).values())
         priced(measured | {"curves": folder.read_json(CURVES), "bank_cpu_s": bank_cpu_s})
 

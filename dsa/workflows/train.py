@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -58,10 +59,7 @@ def train(
         if is_leader():
             model.calibrated(data.encoded(model, HELD_OUT), risk).save(folder)
 
-    def work() -> None:
-        with compute.stage(folder, "Training"):
-            compute.train(fit, folder)
-
+    work = partial(compute.train, folder, "Training", fit)
     settings = data.identity | {"training": training.model_dump(), "risk": risk.model_dump()}
     compute.run_job(folder, KIND, settings, work, CARD, inputs=dataset.manifest.get("inputs"))
     model = load_model(folder)

@@ -185,8 +185,7 @@ def _learn_at_once(folder: Folder, learner: Learner, drawn: Examples, compute: C
             scratch.save(folder / SCRATCH)
 
     if not (is_model(folder / MODEL) and is_model(folder / SCRATCH)):
-        with compute.stage(folder, "Fine-tuning"):
-            compute.train(train, folder)
+        compute.train(folder, "Fine-tuning", train)
     return {len(drawn): folder / MODEL}
 
 

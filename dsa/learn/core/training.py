@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
 
@@ -32,17 +31,7 @@ class Schedule(Settings):
     weight_decay: float = Field(0.01, ge=0)
 
 
-_device = ContextVar("device", default="cpu")
-
-
-@contextmanager
-def training_device(device: torch.device) -> Iterator[None]:
-    """Train on this device, such as a GPU, for a while."""
-    token = _device.set(str(device))
-    try:
-        yield
-    finally:
-        _device.reset(token)
+training_device = ContextVar("training_device", default="cpu")  # a worker that has a GPU sets it
 
 
 def is_leader() -> bool:
@@ -71,7 +60,7 @@ def epochs(
     the network ends on the CPU. In a torch process group every worker passes the same arguments and takes its share
     of each batch.
     """
-    device = _device.get()
+    device = training_device.get()
     rank, workers = (distributed.get_rank(), distributed.get_world_size()) if distributed.is_initialized() else (0, 1)
     count = len(arrays[0])
     batches = math.ceil(count / schedule.batch_size)
