@@ -97,9 +97,6 @@ class Defects(Settings):
             np.copyto(frames, np.nan, where=lost)
 
 
-IDEAL = Defects()
-
-
 def _filtered(window: Floats, weights: Floats) -> Floats:
     """PMUs filter the phasor, not its magnitude and angle."""
     tail = np.repeat(window[:, -1:], TAIL_SAMPLES, axis=1)

@@ -15,6 +15,8 @@ from dsa.learn.core.queries import STRATEGIES, Strategy
 from dsa.learn.model import Model, is_model, load_model
 
 ASKED = "asked.json"
+Label = Callable[[Pool, Ints], Examples]  # must keep what it simulates, as `ExampleStore.gather` does
+Fit = Callable[[Examples], Model]  # to all the labels so far
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,8 +26,8 @@ class ActiveLearning:
     folder: Folder  # gets a folder per round, with the ids asked for so far and the model fitted to them
     candidates: Examples  # only their ids and features are read
     first: Ints  # the ids of round 0
-    label: Callable[[Pool, Ints], Examples]  # must keep what it simulates, as `ExampleStore.gather` does
-    fit: Callable[[Examples], Model]  # to all the labels so far
+    label: Label
+    fit: Fit
     budget: int
     batch: int
     strategy: Strategy = "uncertainty"

@@ -12,10 +12,9 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field
 
-from dsa.arrays import Ints
 from dsa.data.dataset import Dataset
 from dsa.data.provenance import study_inputs
-from dsa.data.simulate import Pool, Recipe
+from dsa.data.simulate import Recipe
 from dsa.data.storage import MANIFEST, Folder
 from dsa.grids.mix import Mix
 from dsa.grids.sampling.domain import Domain, mix_of
@@ -32,7 +31,7 @@ from dsa.learn.model import Model, load_model
 from dsa.learn.tasks import PRE_FAULT, require_task
 from dsa.learn.trust.calibration import Risk
 from dsa.settings import Settings
-from dsa.workflows.active import ActiveLearning
+from dsa.workflows.active import ActiveLearning, Label
 from dsa.workflows.compute import Compute, read_costs
 from dsa.workflows.result import MODEL, CurvePoint, ModelResult
 
@@ -108,7 +107,7 @@ def active_retuning(
     start: Model,
     source: Examples | None,
     candidates: Examples,
-    label: Callable[[Pool, Ints], Examples],
+    label: Label,
     settings: Retuning,
     seed: int,
 ) -> ActiveLearning:

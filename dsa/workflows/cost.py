@@ -24,6 +24,7 @@ from dsa.learn.model import Model
 from dsa.learn.postfault.methods import Method
 from dsa.learn.trust.calibration import Risk
 from dsa.settings import Settings
+from dsa.workflows.active import Fit
 from dsa.workflows.bank import Bank, build_bank, method_for
 from dsa.workflows.compute import RESULT, Compute, read_costs
 from dsa.workflows.target import Learner, TransferSettings
@@ -155,7 +156,7 @@ def learning_curves(learner: Learner, cases: Examples, test: Examples, accuracy:
         }
 
 
-def _at_random(fit: Callable[[Examples], Model], drawn: Examples, first: int) -> Fits:
+def _at_random(fit: Fit, drawn: Examples, first: int) -> Fits:
     """Only the last fit is charged, as if the number of labels needed had been known."""
     labels = 0
     while labels < len(drawn):

@@ -1,6 +1,5 @@
 """The grid that a transfer makes a model of: how many of its cases are used, and how a model learns from them."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypedDict
 
@@ -8,7 +7,6 @@ import numpy as np
 from pydantic import Field
 
 from dsa.arrays import Floats, Ints
-from dsa.data.simulate import Pool
 from dsa.data.storage import Folder
 from dsa.learn.card import Card
 from dsa.learn.core.examples import Examples
@@ -19,7 +17,7 @@ from dsa.learn.model import Model
 from dsa.learn.postfault.methods import Method
 from dsa.learn.postfault.similarity import dissimilarity
 from dsa.settings import Settings
-from dsa.workflows.active import ActiveLearning
+from dsa.workflows.active import ActiveLearning, Fit, Label
 from dsa.workflows.bank import POOLED, Bank, Source, method_profiles
 
 LEAST_GAIN = 0.02  # in log loss
@@ -113,12 +111,7 @@ class Learner:
         return self.model(self.method.from_scratch(initial, labelled, self.seed), labelled)
 
     def active_learning(
-        self,
-        folder: Folder,
-        candidates: Examples,
-        first: Ints,
-        label: Callable[[Pool, Ints], Examples],
-        fit: Callable[[Examples], Model],
+        self, folder: Folder, candidates: Examples, first: Ints, label: Label, fit: Fit
     ) -> ActiveLearning:
         budget, batch, strategy = self.settings.budget, self.settings.batch, self.settings.strategy
         return ActiveLearning(folder, candidates, first, label, fit, budget, batch, strategy, self.seed)

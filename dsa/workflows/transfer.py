@@ -36,6 +36,7 @@ from dsa.workflows.target import Learner, Ranked, TransferSettings
 KIND = "transfer"
 RANKING, SCRATCH = "sources.json", "scratch"
 TEST_FOLDS = 5  # of a labelled dataset, one operating point in five is kept for the test
+Rounds = dict[int, Folder]  # the folders of models, by the labels spent
 
 
 class TransferResult(ModelResult):
@@ -162,17 +163,17 @@ class _Cases:
         return _Sets(test, drawn, held_out)
 
 
-# Each way to learn stores the model and the ranking of sources, and gives the folders of its models by labels spent.
+# Each way to learn stores the model and the ranking of sources, and gives its rounds.
 
 
-def _learn_nothing(folder: Folder, learner: Learner, none: Examples) -> dict[int, Folder]:
+def _learn_nothing(folder: Folder, learner: Learner, none: Examples) -> Rounds:
     start = learner.bank.source(POOLED).model()
     folder.write_json(RANKING, [Ranked(name=POOLED, distance=None, loss=None, chosen=True)])
     learner.model(start.network, none, source=POOLED, source_digest=start.digest).save(folder / MODEL)
     return {}
 
 
-def _learn_at_once(folder: Folder, learner: Learner, drawn: Examples, compute: Compute) -> dict[int, Folder]:
+def _learn_at_once(folder: Folder, learner: Learner, drawn: Examples, compute: Compute) -> Rounds:
     def train() -> None:
         initial = learner.initial_network(drawn)
         labelled = drawn.encoded(initial.encode)
@@ -191,7 +192,7 @@ def _learn_at_once(folder: Folder, learner: Learner, drawn: Examples, compute: C
 
 def _learn_actively(
     folder: Folder, learner: Learner, drawn: Examples, labels: ExampleStore, compute: Compute
-) -> dict[int, Folder]:
+) -> Rounds:
     settings, first = learner.settings, drawn[: learner.settings.first_batch]
     with compute.stage(folder, POST_FAULT.unlabelled_stage, settings.pool_size) as stage:
         windows, ids = replace(labels, folder=folder / "candidates"), np.arange(settings.pool_size)
@@ -213,12 +214,7 @@ def _learn_actively(
 
 
 def _test(
-    folder: Folder,
-    target: Recipe | Dataset,
-    learner: Learner,
-    test: Examples,
-    rounds: dict[int, Folder],
-    compute: Compute,
+    folder: Folder, target: Recipe | Dataset, learner: Learner, test: Examples, rounds: Rounds, compute: Compute
 ) -> TransferResult:
     """Only here, with every choice made, does a model meet the test cases."""
     bank, model, ranking = learner.bank, load_model(folder / MODEL), folder.read_json(RANKING)

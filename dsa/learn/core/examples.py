@@ -110,12 +110,12 @@ def joined(parts: Iterable[Examples]) -> Examples:
 
 def read_examples(dataset: Dataset, reader: Reader) -> Examples:
     """Only one shard is in memory at a time."""
-    return _spooled(reader, dataset.shard, dataset.shard_names)
+    return _spooled(lambda name: reader(dataset.shard(name)), dataset.shard_names)
 
 
 def stored_examples(folder: Folder) -> Examples:
     """What an `ExampleStore` has kept there, by id."""
-    examples = _spooled(_as_stored, partial(_read, folder), shards_in(folder))
+    examples = _spooled(partial(_read, folder), shards_in(folder))
     return examples[np.unique(examples.case_ids, return_index=True)[1]]
 
 
@@ -135,23 +135,20 @@ class ExampleStore:
         return everything[np.searchsorted(everything.case_ids, case_ids)]
 
 
-def _spooled(convert: Reader, read: Callable[[str], Shard], names: list[str]) -> Examples:
+def _spooled(read: Callable[[str], Examples], names: list[str]) -> Examples:
     tables = []
 
     def first_pass() -> Iterator[Floats]:
-        for part in map(convert, map(read, names)):
+        for part in map(read, names):
             tables.append(part.cases)
             yield part.features
 
-    rows = Spool.of(lambda: (convert(read(name)).features for name in names), first_pass())
+    rows = Spool.of(lambda: (read(name).features for name in names), first_pass())
     return Examples(pd.concat(tables, ignore_index=True), rows)
 
 
-def _read(folder: Folder, name: str) -> Shard:
-    return Shard.from_parquet(folder.read(name))
-
-
-def _as_stored(shard: Shard) -> Examples:
+def _read(folder: Folder, name: str) -> Examples:
+    shard = Shard.from_parquet(folder.read(name))
     return Examples(shard.rows, shard.window)
 
 

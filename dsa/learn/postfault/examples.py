@@ -6,7 +6,7 @@ from dsa.analysis.margin import margin
 from dsa.data.shard import Shard
 from dsa.learn.core.examples import DIP_S, DIPS, Examples, Inputs
 from dsa.learn.postfault.features import angle_spreads_deg
-from dsa.pmu.defects import IDEAL, Defects
+from dsa.pmu.defects import Defects
 from dsa.pmu.disturbance import VOLTAGE, WINDOW_S, find_disturbances
 from dsa.sim.results import Status
 
@@ -14,7 +14,7 @@ KEPT = ["case_id", "name", "operating_point", "status", "duration_s", "max_angle
 SPREADS = ["angle_spread_deg", "angle_change_spread_deg"]  # for the threshold baselines
 
 
-def from_shard(inputs: Inputs, shard: Shard, defects: Defects = IDEAL) -> Examples:
+def from_shard(inputs: Inputs, shard: Shard, defects: Defects = Defects()) -> Examples:
     measured = defects.windows(shard.window)
     features = inputs(measured)
     cases = shard.rows.reindex(columns=KEPT)

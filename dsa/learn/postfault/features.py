@@ -58,11 +58,6 @@ def _describe(series: Floats, cleared: Ints, weights: Floats, features: Floats) 
             row[-1] = ((cleared[case] - 1) / PMU_RATE_HZ - 0.25) * 10
 
 
-def leading_series(features: Floats) -> Floats:
-    """[case, channel, BINS]: voltage, angle and frequency at the most disturbed PMU, for comparing grids."""
-    return features[:, : 3 * BINS].reshape(len(features), 3, BINS)
-
-
 def angle_spreads_deg(windows: Floats) -> Floats:
     """[case, 2]: the spread of the PMUs' angles at the window's end, and of their changes since its start."""
     angles = windows[:, ANGLE]

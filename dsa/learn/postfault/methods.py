@@ -15,7 +15,7 @@ from dsa.learn.core.losses import StabilityLoss
 from dsa.learn.core.networks import NeuralNetwork
 from dsa.learn.core.spool import sample
 from dsa.learn.core.training import Schedule, fresh_network, train
-from dsa.learn.postfault.features import leading_series
+from dsa.learn.postfault.features import BINS
 from dsa.learn.postfault.networks import ScaleFreeDesign
 from dsa.learn.postfault.paper_networks import PaperDesign, reconstruction_error
 from dsa.settings import Settings
@@ -82,8 +82,8 @@ class DefaultMethod(Settings):
         return network
 
     def series(self, features: Floats) -> Floats:
-        """[case, channel, sample]: what DBA averages."""
-        return leading_series(features)
+        """[case, channel, sample]: what DBA averages. Voltage, angle and frequency at the most disturbed PMU."""
+        return features[:, : 3 * BINS].reshape(len(features), 3, BINS)
 
     @property
     def loss(self) -> StabilityLoss:
@@ -152,13 +152,8 @@ class PaperMethod(Settings):
         return features.reshape(len(features), 3, -1)
 
     def _schedule(self, epochs: int, min_steps: int = 1) -> Schedule:
-        return Schedule(
-            epochs=epochs,
-            min_steps=min_steps,
-            batch_size=self.batch_size,
-            learning_rate=self.learning_rate,
-            weight_decay=0,
-        )
+        shared = self.model_dump(include={"batch_size", "learning_rate"})
+        return Schedule(epochs=epochs, min_steps=min_steps, weight_decay=0, **shared)
 
 
 Method = DefaultMethod | PaperMethod

@@ -25,7 +25,8 @@ MAX_VOLTAGE_PU = 1.5
 def read_points(path: Path, design: PrefaultDesign, approximate: Iterable[str] | bool = ()) -> pd.DataFrame:
     """Their features, indexed by their names. A case may leave out idle equipment, but a table needs every column."""
     is_parquet = path.suffix.lower() == ".parquet" or path.is_dir()
-    if not is_parquet and _is_case(path):
+    is_case = not is_parquet and (path.suffix.lower() not in TABLE_SUFFIXES or is_andes_workbook(path))
+    if is_case:
         grid = read_network(path, approximate=approximate)
         table = steady_state(grid, [solve_base(grid)]).set_axis([path.stem])
         _require_its_grid(table, design, path)
@@ -43,10 +44,6 @@ def read_points(path: Path, design: PrefaultDesign, approximate: Iterable[str] |
         name, value = voltage.columns[column], voltage.iat[row, column]
         raise InputError(f"{path}: point {table.index[row]} has {name} = {value:g}, which is no voltage in per unit")
     return table
-
-
-def _is_case(path: Path) -> bool:
-    return path.suffix.lower() not in TABLE_SUFFIXES or is_andes_workbook(path)
 
 
 def _require_its_grid(table: pd.DataFrame, design: PrefaultDesign, path: Path) -> None:
