@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from dsa.papers import Figures
 from dsa.report.page import render
-from dsa.report.plots import BLUE, GREY, RED, bars, lines, plot
+from dsa.report.plots import BLUE, RED, accuracy_curves, bars, lines, plot
 
 METRICS = ("Acc", "TTP", "TTN", "F1")
 # The published figures, in the order of METRICS.
@@ -69,65 +69,57 @@ def paper_metrics(figures: Figures, ratio: float | None = None) -> list[float]:
     ]
 
 
-def counts(figures: Figures) -> Figures:
-    """What the confusion table takes."""
+def confusion(figures: Figures) -> dict[str, int]:
+    """The counts behind a score's shares."""
     missed, alarmed, unstable = (
         round(figures[k] * figures["cases"] / 100) for k in ("missed", "false_alarms", "unstable_share")
     )
-    passed = figures["cases"] - unstable - alarmed
-    cells = {
+    return {
         "unstable_missed": missed,
         "unstable_caught": unstable - missed,
         "stable_alarmed": alarmed,
-        "stable_passed": passed,
+        "stable_passed": figures["cases"] - unstable - alarmed,
     }
-    return {"confusion": cells}
 
 
 def contrastive_report(result: Figures) -> str:
     """From the content of `result.json`."""
-    weights, ratios = result["weights"], result["ratios"]
-    by_weight = np.transpose([paper_metrics(figures, 10) for figures in weights.values()]).tolist()
-    methods, x = list(next(iter(ratios.values()))), [float(ratio) for ratio in ratios]
-    epochs = {name: list(range(1, len(curves["test"]) + 1)) for name, curves in result["loss_curves"].items()}
     plots = {
-        "weights": lines(
-            {name: ([float(w) for w in weights], y) for name, y in zip(METRICS, by_weight, strict=True)}, "λ", "%"
-        ),
-        "losses": [
-            lines(
-                {name: (epochs[name], c[use]) for name, c in result["loss_curves"].items()},
-                "Epoch",
-                f"Cross-entropy, {use}",
-            )
-            for use in ("learning", "test")
-        ],
-        "recalls": [
-            lines(
-                {m: (x, [row[m][f"{kind}_recall"] for row in ratios.values()]) for m in methods},
-                "Stable to one unstable",
-                f"Recall of {kind} points, %",
-            )
-            for kind in ("stable", "unstable")
-        ],
-        "missed": [
-            bars(
-                {m: counts(row[m])["confusion"]["unstable_missed"] for m in methods},
-                f"Unstable points missed at {ratio}:1",
-                decimals=0,
-            )
-            for ratio, row in ratios.items()
-        ],
+        "weights": _weights(result["weights"]),
+        "losses": [_losses(result["loss_curves"], use) for use in ("learning", "test")],
+        "recalls": [_recalls(result["ratios"], kind) for kind in ("stable", "unstable")],
+        "missed": [_missed(ratio, by_method) for ratio, by_method in result["ratios"].items()],
         "embeddings": [plot(partial(_draw_embedding, *item)) for item in result["embeddings"].items()],
         "active": [
-            plot(partial(_draw_active, f"{target}, {method} method", runs))
+            accuracy_curves(runs["curves"], f"{target}, {method} method", runs["full"]["accuracy"], "trained afresh")
             for target, by_method in result["active"].items()
             for method, runs in by_method.items()
         ],
     }
     return render(
-        "contrastive.html", result=result, plots=plots, published=PUBLISHED, metrics=paper_metrics, counts=counts
+        "contrastive.html", result=result, plots=plots, published=PUBLISHED, metrics=paper_metrics, confusion=confusion
     )
+
+
+def _weights(by_weight: Figures) -> str:
+    x, metrics = list(map(float, by_weight)), np.transpose([paper_metrics(each, 10) for each in by_weight.values()])
+    return lines({name: (x, y) for name, y in zip(METRICS, metrics.tolist(), strict=True)}, "λ", "%")
+
+
+def _losses(by_loss: Figures, use: str) -> str:
+    series = {name: (range(1, len(curves[use]) + 1), curves[use]) for name, curves in by_loss.items()}
+    return lines(series, "Epoch", f"Cross-entropy, {use}")
+
+
+def _recalls(by_ratio: Figures, kind: str) -> str:
+    x, rows = list(map(float, by_ratio)), list(by_ratio.values())
+    series = {method: (x, [row[method][f"{kind}_recall"] for row in rows]) for method in rows[0]}
+    return lines(series, "Stable to one unstable", f"Recall of {kind} points, %")
+
+
+def _missed(ratio: str, by_method: Figures) -> str:
+    missed = {method: confusion(figures)["unstable_missed"] for method, figures in by_method.items()}
+    return bars(missed, f"Unstable points missed at {ratio}:1", decimals=0)
 
 
 def _draw_embedding(title: str, embedding: Figures, axes: Axes) -> None:
@@ -136,13 +128,3 @@ def _draw_embedding(title: str, embedding: Figures, axes: Axes) -> None:
         axes.scatter(xy[rows, 0], xy[rows, 1], s=5, color=colour, label=label, linewidths=0)
     axes.set(title=title, xticks=[], yticks=[])
     axes.legend()
-
-
-def _draw_active(title: str, runs: Figures, axes: Axes) -> None:
-    for name, curve in runs["curves"].items():
-        axes.plot(
-            *zip(*((p["labels"], p["accuracy"]) for p in curve), strict=True), marker="o", markersize=3.5, label=name
-        )
-    axes.axhline(runs["full"]["accuracy"], color=GREY, linestyle="--", label="trained afresh")
-    axes.set(title=title, xscale="log", xlabel="Target labels", ylabel="Accuracy, %")
-    axes.legend(loc="lower right")

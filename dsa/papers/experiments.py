@@ -2,13 +2,13 @@
 
 import hashlib
 import json
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from functools import cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from pydantic import BaseModel
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.manifold import TSNE
 
@@ -46,18 +46,13 @@ def paper_recipe(domain: str, use: str, seed: int) -> SecurityRecipe:
     return SecurityRecipe(study, stream_seed(seed, f"{domain}/{use}"), PAPER.settings, PAPER.criteria)
 
 
-@dataclass(frozen=True)
-class Fit:
+class Fit(NamedTuple):
     """One network to train."""
 
     domain: str
     training: Training
     seed: int = 0
     gan_steps: int = 0
-
-    @property
-    def key(self) -> list[Any]:
-        return [self.domain, self.training.model_dump(), self.seed, self.gan_steps]
 
 
 class Experiments:
@@ -70,7 +65,7 @@ class Experiments:
             write_dataset(pool, self._data(domain, use), paper_recipe(domain, use, self.seed), points, on_progress)
 
     def model(self, fit: Fit) -> Model:
-        folder = self.folder / "models" / _digest(fit.key)
+        folder = self.folder / "models" / _digest(fit)
         if not is_model(folder):
             extend = partial(oversampled, steps=fit.gan_steps, seed=fit.seed) if fit.gan_steps else None
             self._learning_points(fit).trained(fit.training, EVERY_FOLD, extend).save(folder)
@@ -93,7 +88,7 @@ class Experiments:
             forest = RandomForestClassifier(random_state=like.seed).fit(*learning.arrays()[:2])
             return score(test.unstable, forest.predict(test.features)).model_dump()
 
-        return self._once(["forest", like.key], run)
+        return self._once(["forest", like], run)
 
     def loss_curves(self, fit: Fit) -> dict[str, list[float]]:
         """The cross-entropy after each epoch, on learning and on test points of the natural mix."""
@@ -105,10 +100,10 @@ class Experiments:
                     examples = self.examples(model, fit.domain, use)[:CURVE_POINTS]
                     logits = model.logits(model.network.encode(examples.features))
                     curve.append(float(log_losses(examples.unstable, logits).mean()))
-            model.save(self.folder / "models" / _digest(fit.key))
+            model.save(self.folder / "models" / _digest(fit))
             return curves
 
-        return self._once(["curves", fit.key], run)
+        return self._once(["curves", fit], run)
 
     def embedding(self, fit: Fit, points: int) -> Figures:
         """Test points as the network sees them, flattened by t-SNE."""
@@ -119,7 +114,7 @@ class Experiments:
             flat = TSNE(max_iter=500, random_state=0).fit_transform(judge(model.network, test.features).embedding)
             return {"xy": flat.astype(float).round(2).tolist(), "unstable": test.unstable.tolist()}
 
-        return self._once(["t-SNE", fit.key, points], run)
+        return self._once(["t-SNE", fit, points], run)
 
     def queried(self, source: Fit, target: str, retuning: Retuning) -> list[Figures]:
         """The test figures after each round of `dsa adapt`'s queries. Its labels are looked up, and counted."""
@@ -128,7 +123,7 @@ class Experiments:
             learning, pool = self._start(key, source, target, retuning)
             return [self._spent(model, target, pool[asked]) for asked, model in learning.steps(LocalPool())]
 
-        return self._once(key := ["queried", source.key, target, retuning.model_dump()], run)
+        return self._once(key := ["queried", source, target, retuning], run)
 
     def at_random(self, source: Fit, target: str, retuning: Retuning, labels: int) -> Figures:
         """The same fine-tuning, on this many labels that nothing chose."""
@@ -138,7 +133,7 @@ class Experiments:
             drawn = pool[np.random.default_rng(source.seed).permutation(len(pool))[:labels]]
             return self._spent(learning.fit(drawn), target, drawn)
 
-        return self._once(key := ["random", source.key, target, retuning.model_dump(), labels], run)
+        return self._once(key := ["random", source, target, retuning, labels], run)
 
     def _start(self, key: list[Any], source: Fit, target: str, retuning: Retuning) -> tuple[ActiveLearning, Examples]:
         old, folder = self.model(source), self.folder / "rounds" / _digest(key)
@@ -162,5 +157,5 @@ class Experiments:
         return self.folder.once(f"experiments/{_digest(key)}.json", run)
 
 
-def _digest(key: list[Any]) -> str:
-    return hashlib.sha256(json.dumps(key).encode()).hexdigest()[:16]
+def _digest(key: Sequence[Any]) -> str:
+    return hashlib.sha256(json.dumps(key, default=BaseModel.model_dump).encode()).hexdigest()[:16]

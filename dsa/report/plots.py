@@ -12,15 +12,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatter
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
-BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY = (
-    "#0072b2",
-    "#e69f00",
-    "#009e73",
-    "#d55e00",
-    "#cc79a7",
-    "#56b4e9",
-    "#8a939b",
-)
+COLOURS = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#8a939b"
+BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY = COLOURS
 STYLE: Any = {
     "font.size": 9,
     "text.parse_math": False,  # a user's name may hold dollar signs
@@ -28,7 +21,7 @@ STYLE: Any = {
     "axes.spines.right": False,
     "axes.titlesize": 10,
     "axes.titlelocation": "left",
-    "axes.prop_cycle": cycler(color=[BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY]),
+    "axes.prop_cycle": cycler(color=COLOURS),
     "legend.frameon": False,
     "svg.hashsalt": "gridsa",
 }
@@ -71,5 +64,18 @@ def lines(series: Mapping[str, tuple[Sequence[float], Sequence[float]]], x_label
         axes.grid(axis="y", alpha=0.3)
         if len(series) > 1:
             axes.figure.legend(loc="outside upper right", ncols=2)
+
+    return plot(draw)
+
+
+def accuracy_curves(curves: Mapping[str, list[dict[str, Any]]], title: str, level: float, level_name: str) -> str:
+    """The "accuracy" of each curve's steps against their "labels", beside a level to reach."""
+
+    def draw(axes: Axes) -> None:
+        for name, steps in curves.items():
+            axes.semilogx([step["labels"] for step in steps], [step["accuracy"] for step in steps], ".-", label=name)
+        axes.axhline(level, color=GREY, linestyle="--", label=level_name)
+        axes.set(title=title, xlabel="Target labels", ylabel="Accuracy, %")
+        axes.legend(loc="lower right")
 
     return plot(draw)

@@ -7,7 +7,7 @@ from typing import Any
 from matplotlib.axes import Axes
 
 from dsa.report.page import render
-from dsa.report.plots import BLUE, ORANGE, plot
+from dsa.report.plots import BLUE, ORANGE, accuracy_curves, plot
 from dsa.workflows.cost import ACTIVE, SCRATCH
 
 
@@ -19,7 +19,7 @@ def scaling_report(result: Mapping[str, Any]) -> str:
         advice=advice(result),
         measured=plot(partial(_draw_measured, result["measured"]["throughput"])),
         projected=plot(partial(_draw_projected, result["projected"])),
-        curves=plot(partial(_draw_curves, result["measured"]["curves"], result["accuracy"])),
+        curves=accuracy_curves(result["measured"]["curves"], "Measured", result["accuracy"], "The goal"),
     )
 
 
@@ -63,11 +63,3 @@ def _draw_projected(rows: list[dict[str, Any]], axes: Axes) -> None:
     axes.margins(y=0.3)
     axes.set(title="Projected, not measured", ylabel="Cases a second")
     axes.legend(ncols=2, loc="upper left")
-
-
-def _draw_curves(curves: Mapping[str, list[dict[str, Any]]], accuracy: float, axes: Axes) -> None:
-    for name, steps in curves.items():
-        axes.semilogx([step["labels"] for step in steps], [step["accuracy"] for step in steps], ".-", label=name)
-    axes.axhline(accuracy, color="black", linewidth=0.6)
-    axes.set(title="Measured", xlabel="Labels", ylabel="Accuracy, %")
-    axes.legend()
