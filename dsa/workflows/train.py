@@ -14,7 +14,7 @@ from dsa.learn.card import Card
 from dsa.learn.core.coverage import Coverage
 from dsa.learn.core.examples import Examples, read_examples
 from dsa.learn.core.scores import Score, score_on
-from dsa.learn.core.supervised import Training, learn, training_rows
+from dsa.learn.core.supervised import Training, at_imbalance, learn
 from dsa.learn.core.training import fresh_network, is_leader
 from dsa.learn.model import CARD, Model, load_model
 from dsa.learn.tasks import task_of
@@ -89,7 +89,10 @@ class SplitDataset:
         """What is trained on of that `part`. One that no model could learn from is refused."""
         part = self.part(folds)
         part.require_both_classes(f"the training cases of {self.dataset.folder}")
-        return part[training_rows(part, training, self.seed)]
+        part = part.trainable()
+        if training.imbalance is None:
+            return part
+        return part[at_imbalance(part.unstable, training.imbalance, np.random.default_rng(self.seed))]
 
     def encoded(self, model: Model, folds: range) -> Examples:
         return self.task.from_raw(self.dataset, self.part(folds), model.card.design).encoded(model.network.encode)

@@ -69,12 +69,9 @@ class Examples:
     def encoded(self, encode: Inputs) -> "Examples":
         return Examples(self.cases, mapped(encode, self.rows))
 
-    def fit_to_train(self) -> Flags:
-        """Which cases neither failed nor hold too little data."""
-        return finite(self.rows) & (self.cases.status != Status.FAILED).to_numpy()
-
     def trainable(self) -> "Examples":
-        fit = self.fit_to_train()
+        """The cases that neither failed nor hold too little data."""
+        fit = finite(self.rows) & (self.cases.status != Status.FAILED).to_numpy()
         return self if fit.all() else self[fit]
 
     def arrays(self) -> tuple[Rows, Flags, Floats]:

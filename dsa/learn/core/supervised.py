@@ -1,6 +1,5 @@
 """Supervised contrastive training from scratch, for either task."""
 
-import math
 from collections.abc import Iterator
 from functools import partial
 from typing import Any, Literal, Self
@@ -72,25 +71,16 @@ _PAPER: dict[str, Any] = {
 }
 
 
-def training_rows(examples: Examples, training: Training, seed: int) -> Ints:
-    """The rows to train on: none that failed, and as many as the wanted imbalance allows."""
-    rows = np.flatnonzero(examples.fit_to_train())
-    if training.imbalance is None:
-        return rows
-    return rows[at_imbalance(examples.unstable[rows], training.imbalance, np.random.default_rng(seed))]
-
-
 def learn(network: NeuralNetwork, examples: Examples, training: Training, seed: int) -> Iterator[float]:
-    """Train a fresh network in place on its `training_rows`. After each epoch, yield the share that is done."""
+    """Train a fresh network in place on trainable examples. After each epoch, yield the share that is done."""
     network.prepare(examples)
     examples = examples.encoded(network.encode)
     arrays = network.training_arrays(with_noisy_copies(examples, training.augment_share, np.random.default_rng(seed)))
-    count = max(training.epochs, math.ceil(training.min_steps / math.ceil(len(arrays[0]) / BATCH_SIZE)))
-    schedule = Schedule(epochs=count, batch_size=BATCH_SIZE, learning_rate=training.learning_rate)
-    for epoch, _ in enumerate(epochs(network, arrays, training.loss(examples.unstable), schedule, seed), 1):
-        if epoch == count and training.false_alarms:
+    schedule = Schedule(batch_size=BATCH_SIZE, **training.model_dump(include={"epochs", "min_steps", "learning_rate"}))
+    for done, _ in epochs(network, arrays, training.loss(examples.unstable), schedule, seed):
+        if done == 1 and training.false_alarms:
             network.lean_towards_alarm(examples.rows[~examples.unstable], training.false_alarms)
-        yield epoch / count
+        yield done
 
 
 def at_imbalance(unstable: Flags, ratio: float, rng: np.random.Generator) -> Ints:

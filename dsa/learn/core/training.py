@@ -48,17 +48,17 @@ def fresh_network(build: Callable[[], N], seed: int) -> N:
 
 def train(network: nn.Module, arrays: Sequence[Rows], loss: Loss, schedule: Schedule, seed: int = 0) -> list[float]:
     """Train in place, and return each epoch's mean loss. See `epochs`."""
-    return list(epochs(network, arrays, loss, schedule, seed))
+    return [mean_loss for _, mean_loss in epochs(network, arrays, loss, schedule, seed)]
 
 
 def epochs(
     network: nn.Module, arrays: Sequence[Rows], loss: Loss, schedule: Schedule, seed: int = 0
-) -> Iterator[float]:
-    """Train in place on the rows of `arrays`, and yield each epoch's mean loss with the network ready to be judged.
+) -> Iterator[tuple[float, float]]:
+    """Train in place on the rows of `arrays`, and after each epoch yield the share that is done and the mean loss.
 
     Rows are read a batch at a time. Frozen parameters stay as they are. Training runs on the `training_device`, and
-    the network ends on the CPU. In a torch process group every worker passes the same arguments and takes its share
-    of each batch.
+    each epoch ends with the network on the CPU, ready to be judged. In a torch process group every worker passes the
+    same arguments and takes its share of each batch.
     """
     device = training_device.get()
     rank, workers = (distributed.get_rank(), distributed.get_world_size()) if distributed.is_initialized() else (0, 1)
@@ -69,7 +69,7 @@ def epochs(
     optimiser = torch.optim.AdamW(parameters, schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True)
     rates = LambdaLR(optimiser, lambda step: _rate_factor((step + 0.5) / (total_epochs * batches)))
     shuffler = torch.Generator().manual_seed(seed)
-    for _ in range(total_epochs):
+    for epoch in range(1, total_epochs + 1):
         network.to(device).train()
         # Wrapped anew in each epoch, since moving a network between devices drops the hooks on its gradients.
         shared = DistributedDataParallel(network, find_unused_parameters=True) if workers > 1 else network
@@ -84,7 +84,7 @@ def epochs(
             rates.step()
             total += value.detach()
         network.cpu().eval()
-        yield float(total) / batches
+        yield epoch / total_epochs, float(total) / batches
 
 
 def _rate_factor(progress: float) -> float:
