@@ -145,10 +145,8 @@ class Assessor:
             event.judged, onset = True, event.onset - self._first
             return reports + self._raise(event, judge_window(self.model, self._frames, self.rate_hz, onset, self.tve))
         if not is_late and (sign := event.aftermath.follow(frames, age, limits)):
-            verdict, named = (
-                Verdict.UNSTABLE if sign.slipped else Verdict.UNCERTAIN,
-                generators_at(self.model, sign.pmus),
-            )
+            verdict = Verdict.UNSTABLE if sign.slipped else Verdict.UNCERTAIN
+            named = generators_at(self.model, sign.pmus)
             reports += self._raise(event, Finding(verdict, sign.reason, generators_at_risk=named))
         quiet_s, lasted_s = ((number - since) / self.rate_hz for since in (event.disturbed, event.restarted))
         if event.judged and quiet_s >= QUIET_S and lasted_s >= (self.model.card.coverage.duration_s or LEAST_EVENT_S):

@@ -49,11 +49,8 @@ def judge_window(model: Model, frames: Floats, rate_hz: float, onset: int, tve: 
     logit, novelty, verdict, reason = (value[0] for value in model.assess(features, found.dips))
     if verdict != Verdict.UNSTABLE and (lack := _shortfall(model, frames, rate_hz, onset, tve, pmus)):
         verdict, reason = Verdict.UNCERTAIN, f"{Doubt.NO_DATA}: {lack}"
-    if (
-        verdict == Verdict.STABLE
-        and model.card.coverage.contingencies == []
-        and not _shows_cleared_fault(window, found)
-    ):
+    covers_only_faults = model.card.coverage.contingencies == []
+    if verdict == Verdict.STABLE and covers_only_faults and not _shows_cleared_fault(window, found):
         verdict, reason = Verdict.UNCERTAIN, "no cleared fault is seen, and the model covers only those"
     at_risk = generators_at(model, found.pmus[0]) if verdict != Verdict.STABLE and pmus >= 2 else ()
     return Finding(Verdict(verdict), reason, _number(expit(logit)), _number(novelty), at_risk, pmus)

@@ -97,7 +97,8 @@ class Reproduction:
     def active(self, target: str, method: Any, repeat: int = 0) -> Figures:
         """Queried against random labels. The random ones grow until they meet both goals, or run out."""
         experiments, size = self.experiments, self.size
-        source, retuning = self.fit("source", method=method, repeat=repeat), self.retuning(method)
+        source = self.fit("source", method=method, repeat=repeat)
+        retuning = Retuning(method=method, budget=size.budget, steps=size.steps).settled()
         full = experiments.tested(self.fit(target, method=method, repeat=repeat))
         queried, drawn = experiments.queried(source, target, retuning), []
         near, level = full["accuracy"] - WITHIN, queried[-1]["accuracy"]
@@ -113,9 +114,6 @@ class Reproduction:
             "reached": {"queried": _first(queried, near), "random": _first(drawn, near)},
             "matched": _first(drawn, level),
         }
-
-    def retuning(self, method: Any) -> Retuning:
-        return Retuning(method=method, budget=self.size.budget, steps=self.size.steps).settled()
 
     def _domains(self) -> Figures:
         tables = {domain: self.experiments.table(domain, "learning") for domain in PRESETS}

@@ -85,9 +85,8 @@ class Reproduction:
             "large": np.arange(sizes.large),
         }
         for name, wanted in ids.items():
-            store = ExampleStore(
-                self.folder / name, Recipe(self.study, stream_seed(self.seed, name)), self._card.reader
-            )
+            recipe = Recipe(self.study, stream_seed(self.seed, name))
+            store = ExampleStore(self.folder / name, recipe, self._card.reader)
             compute.gather(self.folder, f"Simulating: {name}", store, wanted).require_both_classes(f"the {name} cases")
         bank = build_bank(self.folder / "bank", self.method, self.seed, compute)
         compute.train(self.folder, "Experiments", partial(self._experiments, bank))
@@ -157,6 +156,9 @@ class Reproduction:
         transferred = [source["transferred"] for source in sources.values()]
         distances, accuracies = ([one[key] for one in transferred] for key in ("distance", "accuracy"))
         proposed, direct = steps[f"from {PAPERS_SOURCE}"], steps["scratch large"]
+        simulating_s = costs["Simulating: labels"]["cpu_s"] + bank_costs[f"Simulating {PAPERS_SOURCE}"]["cpu_s"]
+        transferring_s = bank_costs["Training the sources"]["cpu_s"] + steps["autoencoder labels"]["cpu_s"]
+        from_scratch_s = steps["autoencoder large"]["cpu_s"] + direct["cpu_s"]
         return self.settings | {
             "grid": self.study.grids[0].name,
             "mix_digest": self.study.mix.digest,
@@ -168,18 +170,8 @@ class Reproduction:
             "distance_correlation": spearmanr(distances, accuracies).statistic if len(set(accuracies)) > 1 else None,
             "methods": {"Proposed": proposed} | {n[6:]: step for n, step in steps.items() if n.startswith("rival ")},
             "times": {
-                "With TL": [
-                    costs["Simulating: labels"]["cpu_s"] + bank_costs[f"Simulating {PAPERS_SOURCE}"]["cpu_s"],
-                    bank_costs["Training the sources"]["cpu_s"]
-                    + steps["autoencoder labels"]["cpu_s"]
-                    + proposed["cpu_s"],
-                    proposed["online_s"],
-                ],
-                "Without TL": [
-                    costs["Simulating: large"]["cpu_s"],
-                    steps["autoencoder large"]["cpu_s"] + direct["cpu_s"],
-                    direct["online_s"],
-                ],
+                "With TL": [simulating_s, transferring_s + proposed["cpu_s"], proposed["online_s"]],
+                "Without TL": [costs["Simulating: large"]["cpu_s"], from_scratch_s, direct["online_s"]],
             },
             "tsne": {"source": steps["tsne source"], "target": steps["tsne target"]},
             "costs": costs,

@@ -98,9 +98,8 @@ def with_noisy_copies(examples: Examples, share: float, rng: np.random.Generator
         return examples
     spread, central = sample(examples.rows).std(axis=0), []
     for members in filter(len, (np.flatnonzero(examples.unstable), np.flatnonzero(~examples.unstable))):
-        distance = by_chunk(
-            partial(_distance, sample(examples.rows[members]).mean(axis=0), spread), examples.rows[members]
-        )
+        centre = sample(examples.rows[members]).mean(axis=0)
+        distance = by_chunk(partial(_distance, centre, spread), examples.rows[members])
         central += members[np.argsort(distance, kind="stable")[: int(share * len(members))]].tolist()
     copies = examples[np.array(central, int)]
     return joined([examples, copies.encoded(lambda x: x + NOISE * spread * rng.standard_normal(x.shape, np.float32))])
