@@ -5,7 +5,7 @@ from dsa.learn.postfault.similarity import barycentre, class_profiles, dissimila
 
 
 def test_shifted_series_are_averaged_along_their_shape():
-    centre = barycentre(np.eye(6)[[2, 3, 4]])
+    centre = barycentre(np.eye(6)[[1, 2, 2, 4]])
     assert len(centre) == 6
     assert centre.max() > 0.7  # the plain mean of shifted pulses would be much flatter
     assert centre[0] == centre[-1] == 0
