@@ -20,7 +20,7 @@ from dsa.grids.bundled import read_bundled
 from dsa.grids.study import Study, stream_seed
 from dsa.learn.card import Card
 from dsa.learn.core.coverage import Coverage
-from dsa.learn.core.examples import Examples, ExampleStore, joined, stored_examples
+from dsa.learn.core.examples import DIP_S, DIPS, Examples, ExampleStore, joined, stored_examples
 from dsa.learn.core.scores import Score, score_on
 from dsa.learn.core.training import is_leader
 from dsa.learn.model import Model, is_model, load_model
@@ -157,7 +157,9 @@ def _cases(source: Folder, seed: int) -> tuple[Examples, Examples]:
 
 
 def _pooled_cases(bank: Folder, seed: int, part: int) -> Examples:
-    return joined(_cases(_source_folder(bank, name), seed)[part] for name in PAPER_CASES)
+    pooled = joined(_cases(_source_folder(bank, name), seed)[part] for name in PAPER_CASES)
+    # A run that broke down leaves its PMUs silent, and the dips of different grids' PMUs do not compare.
+    return Examples(pooled.cases.drop(columns=[DIPS, DIP_S], errors="ignore"), pooled.rows)
 
 
 def _train(bank: Folder, method: Method, seed: int, cards: dict[str, Card], names: Sequence[str]) -> None:
