@@ -9,12 +9,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dsa.analysis.screening import cleared_after
+from dsa.data.simulate import Recipe, Simulator
 from dsa.errors import InputError
 from dsa.grids.default_lists import line_end_faults
 from dsa.grids.events import BusFault, Case, LineFault
 from dsa.grids.grid import LoadModel
 from dsa.grids.load import load_grid
-from dsa.grids.study import Study
+from dsa.grids.study import Study, stream_seed
+from dsa.grids.synthetic.variants import source_variants
 from dsa.sim.batch import steps
 from dsa.sim.batch.compiler.functions import FUNCTIONS
 from dsa.sim.batch.compiler.lanes import LANES, LaneArray, bind, call, lane_array
@@ -139,3 +141,10 @@ def test_vector_trigonometry_matches_numpy(dtype, tolerance, numbers):
 def test_the_smaller_group_beyond_the_widest_gap_broke_away():
     angles = np.array([[0, 10, 400, 390, 20], [0, -400, 10, np.nan, 20]])
     assert broken_away(angles, list("abcde")) == ["c d", "b"]
+
+
+def test_a_weak_grid_with_converters_and_current_loads_converges_when_its_fault_clears():
+    """Halving the corrections leaves these swinging to and fro. The reference engine solves them."""
+    study = Study(source_variants(load_grid("ieee9"), 16, stream_seed(0, "ieee9")))
+    rows = Simulator().run(Recipe(study, stream_seed(0, "source ieee9")), [4818, 2304, 2305]).rows
+    assert rows.status.tolist() == ["stable"] * 3

@@ -25,7 +25,8 @@ from dsa.sim.results import PMU_RATE_HZ
 from dsa.sim.settling import can_stop
 
 MAX_ITERATIONS = 2000  # converters in a deep dip can take hundreds
-RELAX_AFTER = 6  # iterations. Halving the corrections settles one that swings to and fro
+# After this many iterations, this share of each correction is held back. That settles one that swings to and fro.
+RELAX_AFTER, RELAXATIONS = np.array([6, 600, 1200]), np.array([0, 0.5, 0.85, 0.97])
 # Limiters switch during a fault and just after it. Long steps there move a critical clearing time by up to 10 ms.
 SHORT_STEPS_AFTER_S = 0.1
 
@@ -50,7 +51,7 @@ def _run(
                 if state.iterations > MAX_ITERATIONS:
                     outcome.failure = NO_CONVERGENCE
                 elif not converged:
-                    stage[RELAX, lane] = 0.5 if state.iterations > RELAX_AFTER else 0
+                    stage[RELAX, lane] = RELAXATIONS[np.searchsorted(RELAX_AFTER, state.iterations)]
                 elif state.stage < STAGES[state.scheme]:
                     _next_stage(stage, states, lane)
                 else:
