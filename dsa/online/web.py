@@ -55,7 +55,7 @@ async def serving(board: Board, details: Callable[[], dict[str, Any]], host: str
         try:
             await web.TCPSite(runner, host, port).start()
         except OSError as error:
-            raise InputError(f"--listen {host}:{port}: {error.strerror}") from None
+            raise InputError(f"`listen={host}:{port}`: {error.strerror}") from None
         yield f"http://{f'[{host}]' if ':' in host else host}:{runner.addresses[0][1]}/"
     finally:
         await runner.cleanup()

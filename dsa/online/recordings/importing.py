@@ -99,7 +99,7 @@ def import_records(
         if guessed and (silent := expected - case.reporting):
             raise InputError(
                 f"{case.window.path}: bus {min(silent)} is not measured throughout, and a pole slip there could go "
-                "unseen. Say in --labels whether it was stable"
+                "unseen. Say in `labels=` whether it was stable"
             )
     digest = hashlib.sha256(rows.to_csv(lineterminator="\n").encode() + repr(buses).encode())
     for case in cases:
@@ -145,7 +145,7 @@ def _first_event(record: Record, label: Row | None, angle_limit_deg: float) -> I
     if label:
         status = Status(label.cells["status"].lower())
     elif status is None:
-        raise InputError(f"{file}: its measurements do not show whether it was stable. Say so in --labels")
+        raise InputError(f"{file}: its measurements do not show whether it was stable. Say so in `labels=`")
     row = {
         "name": file.stem,
         # Simulated events often share an operating point, and must not then count as independent.
