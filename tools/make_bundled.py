@@ -6,17 +6,21 @@
 Every accuracy figure depends on these files, so measure again after changing them.
 """
 
+import json
 import re
 import sys
 import tempfile
 import zipfile
+from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from dsa.grids.bundled import write_bundled
+from dsa.grids.bundled import FOLDER, TABLES
+from dsa.grids.grid import Grid
 from dsa.grids.readers.case_file import CaseFile
 from dsa.grids.readers.matpower import read_matpower
 from dsa.grids.synthetic.typical import POWER_FACTOR, with_typical_dynamics
@@ -85,6 +89,22 @@ SOURCES: dict[str, tuple[str, Callable[[CaseFile], None] | None]] = {
     "activsg2000": ("matpower/data/case_ACTIVSg2000.m", mend_synthetic),
     "activsg10k": ("matpower/data/case_ACTIVSg10k.m", mend_synthetic),
 }
+
+
+def write_bundled(grid: Grid, folder: Path = FOLDER) -> None:
+    """For grids whose devices have no links, and the same parameters throughout each model."""
+    arrays: dict[str, Any] = {
+        f"{key}.{column.name}": getattr(getattr(grid, key), column.name)
+        for key, table in TABLES.items()
+        for column in fields(table)
+    }
+    parameters = {device.model: list(device.parameters) for device in grid.devices}
+    rows = defaultdict(list)
+    for device in grid.devices:
+        rows[device.model].append([device.generator, *(device.parameters[name] for name in parameters[device.model])])
+    header = {"base_mva": grid.base_mva, "frequency_hz": grid.frequency_hz, "parameters": parameters}
+    arrays |= {model: np.asfortranarray(values) for model, values in rows.items()}
+    np.savez_compressed(folder / f"{grid.name}.npz", header=json.dumps(header), **arrays)
 
 
 def main(wheels: Path) -> None:

@@ -6,16 +6,17 @@ import numpy as np
 import pytest
 
 from dsa.errors import InputError
-from dsa.grids.bundled import NAMES, read_bundled, write_bundled
+from dsa.grids.bundled import NAMES, read_bundled
 from dsa.grids.events import Case, Contingency
 from dsa.grids.mix import Mix
 from dsa.grids.powerflow.solve import solve_base
 from dsa.grids.study import Study
 from dsa.grids.synthetic.typical import Variation, with_typical_dynamics, with_varied_dynamics
-from dsa.sim.batch.modes import linearise
 from dsa.sim.engine import SimulationSettings, open_engine
 from dsa.sim.results import Status
 from tests.grids.edits import edit
+from tests.sim.modes import linearise
+from tools.make_bundled import write_bundled
 
 SMALL = ["ieee9", "ieee14", "ieee39", "ieee118", "ieee162"]
 BARE = replace(read_bundled("ieee39"), devices=())

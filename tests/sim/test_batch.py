@@ -20,10 +20,10 @@ from dsa.grids.synthetic.variants import source_variants
 from dsa.sim.batch import steps
 from dsa.sim.batch.compiler.functions import FUNCTIONS
 from dsa.sim.batch.compiler.lanes import LANES, LaneArray, bind, call, lane_array
-from dsa.sim.batch.modes import linearise
 from dsa.sim.engine import SimulationSettings, open_engine
 from dsa.sim.swings import broken_away
 from tests.reference.small_grid import case, small_grid
+from tests.sim.modes import linearise
 
 run_call = numba.njit(lambda calls: call(calls, 0))
 

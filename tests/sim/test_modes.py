@@ -4,8 +4,8 @@ import pytest
 
 from dsa.grids.load import load_grid
 from dsa.grids.powerflow.solve import solve_base
-from dsa.sim.batch.modes import linearise
 from tests.reference.small_grid import small_grid
+from tests.sim.modes import linearise
 
 LEADS = {"A1": 0.014, "A2": 4.9e-5, "A5": 0.45, "A6": 0.12, "T1": 0.05, "T2": 0.008, "T5": 8, "T6": 8}
 

@@ -31,19 +31,3 @@ def read_bundled(name: str) -> Grid:
             for generator, *values in stored[model].tolist()
         ]
     return Grid(name, **header, **tables, devices=tuple(sorted(devices, key=lambda device: device.generator)))
-
-
-def write_bundled(grid: Grid, folder: Path = FOLDER) -> None:
-    """For grids whose devices have no links, and the same parameters throughout each model."""
-    arrays: dict[str, Any] = {
-        f"{key}.{column.name}": getattr(getattr(grid, key), column.name)
-        for key, table in TABLES.items()
-        for column in fields(table)
-    }
-    parameters = {device.model: list(device.parameters) for device in grid.devices}
-    rows = defaultdict(list)
-    for device in grid.devices:
-        rows[device.model].append([device.generator, *(device.parameters[name] for name in parameters[device.model])])
-    header = {"base_mva": grid.base_mva, "frequency_hz": grid.frequency_hz, "parameters": parameters}
-    arrays |= {model: np.asfortranarray(values) for model, values in rows.items()}
-    np.savez_compressed(folder / f"{grid.name}.npz", header=json.dumps(header), **arrays)

@@ -10,17 +10,11 @@ from scipy.sparse import linalg
 from dsa.arrays import Complexes, Floats
 from dsa.grids.grid import Grid, OperatingPoint
 from dsa.grids.powerflow.solve import admittance_matrix
-from dsa.sim.batch.groups import Group, groups_of
-from dsa.sim.batch.initial import Points, families
+from dsa.sim.batch.groups import Group
 from dsa.sim.batch.slopes import jacobians
 
 DENSE_STATES = 1000  # up to here, finding every mode is quicker than searching
 SEARCH_UP_TO_RAD_S = 40.0
-
-
-def linearise(grid: Grid, point: OperatingPoint) -> "Linearisation":
-    base = Points.of([point])
-    return Linearisation(grid, point, [group for family in families(grid) for group in groups_of(family, base)])
 
 
 class Linearisation:
