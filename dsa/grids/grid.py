@@ -49,6 +49,11 @@ class Branches:
     online: Flags
 
     @cached_property
+    def ends(self) -> Ints:
+        """[branch, 2]: the from bus and the to bus."""
+        return np.column_stack([self.from_bus, self.to_bus])
+
+    @cached_property
     def lines(self) -> Ints:
         """Those in service."""
         return np.flatnonzero(self.online & self.is_line)

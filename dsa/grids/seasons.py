@@ -22,8 +22,7 @@ def bus_names(grid: Grid) -> list[str]:
 
 def branch_names(grid: Grid) -> list[str]:
     """`FROM-TO:CIRCUIT` of each branch, with the lower bus number first."""
-    branches, names = grid.branches, bus_names(grid)
-    ends = np.array([branches.from_bus, branches.to_bus])
+    branches, ends, names = grid.branches, grid.branches.ends.T, bus_names(grid)
     low, high = np.take_along_axis(ends, grid.buses.number[ends].argsort(axis=0), axis=0).tolist()
     return [f"{names[a]}-{names[b]}:{circuit}" for a, b, circuit in zip(low, high, branches.circuit, strict=True)]
 

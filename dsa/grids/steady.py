@@ -18,12 +18,11 @@ KINDS = tuple(kind for pair in PAIRS for kind in pair)
 
 def steady_state(grid: Grid, points: Sequence[OperatingPoint]) -> pd.DataFrame:
     """A row per point. A line's flow is the one that enters it at its lower-numbered bus."""
-    buses, branches = grid.buses, grid.branches
+    buses, branches, ends = grid.buses, grid.branches, grid.branches.ends
     voltage, load, generation, online = (
         np.array([getattr(point, name) for point in points])
         for name in ("voltage", "load", "generation", "branch_online")
     )
-    ends = np.stack([branches.from_bus, branches.to_bus], axis=1)
     branch, end = np.arange(len(ends)), buses.number[ends].argmin(axis=1)
     current = (branches.admittance[branch, end] * voltage[:, ends]).sum(axis=2)
     flow = np.where(online, voltage[:, ends[branch, end]] * current.conj(), 0)

@@ -5,11 +5,11 @@ Taps and switched shunts stay as stored. Swing buses hold their stored angle and
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from dsa.arrays import Complexes, Flags, Floats, Ints
 from dsa.errors import InputError
 from dsa.grids.grid import Grid, OperatingPoint
+from dsa.grids.islands import islands_of
 from dsa.grids.powerflow.newton import State, Units, iterate
 from dsa.grids.powerflow.sparse import plan_elimination
 
@@ -36,9 +36,7 @@ def admittance_matrix(grid: Grid, branch_online: Flags | None = None) -> sparse.
 
 def find_islands(grid: Grid, branch_online: Flags) -> Ints:
     """Each bus's island, numbered from 0."""
-    ends = grid.branches.from_bus[branch_online], grid.branches.to_bus[branch_online]
-    links = sparse.coo_array((np.ones(len(ends[0])), ends), shape=(len(grid.buses.number),) * 2)
-    return connected_components(links, directed=False)[1].astype(np.int64)
+    return islands_of(len(grid.buses.number), grid.branches.ends[branch_online])
 
 
 def solve_base(grid: Grid) -> OperatingPoint:
@@ -147,8 +145,7 @@ class PowerFlow:
 
 def _branch_entries(grid: Grid) -> tuple[Ints, Ints]:
     """The row and column of each entry of `Branches.admittance`."""
-    ends = np.stack([grid.branches.from_bus, grid.branches.to_bus], axis=1)
-    rows, columns = np.broadcast_arrays(ends[:, :, None], ends[:, None, :])
+    rows, columns = np.broadcast_arrays(grid.branches.ends[:, :, None], grid.branches.ends[:, None, :])
     return rows, columns
 
 

@@ -8,11 +8,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from dsa.errors import InputError
 from dsa.grids.grid import Branches, Buses, Device, Generators, Grid, LoadParts
+from dsa.grids.islands import islands_of
 
 MAX_BUSES = 100_000
 JUMPER_X_PU = 1e-4  # given to branches without impedance; PSS/E's own default for them
@@ -188,8 +187,7 @@ class CaseFile:
             )
         position = {bus.number: i for i, bus in enumerate(buses)}
         ends = np.array([(position[b.from_bus], position[b.to_bus]) for b in self.branches if b.online], dtype=int)
-        graph = coo_array((np.ones(len(ends)), ends.reshape(-1, 2).T), shape=(len(buses), len(buses)))
-        island = connected_components(graph, directed=False)[1]
+        island = islands_of(len(buses), ends.reshape(-1, 2))
         fed = np.isin(island, island[[bus.is_swing for bus in buses]])
         dead = [bus for bus, is_fed in zip(buses, fed, strict=True) if not is_fed]
         if stranded := [bus.number for bus in dead if bus.load or bus.number in generating]:

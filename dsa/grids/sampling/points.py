@@ -7,10 +7,10 @@ import numpy as np
 from dsa.arrays import Flags, Floats, Ints
 from dsa.errors import InputError
 from dsa.grids.grid import Grid, OperatingPoint
+from dsa.grids.islands import label_islands
 from dsa.grids.mix import Mix
 from dsa.grids.powerflow.newton import share_by_headroom
 from dsa.grids.powerflow.solve import DivergenceError, PowerFlow
-from dsa.jit import cached_njit
 
 MAX_DRAWS = 200
 # A bus that is near or past a voltage bound in the base case may still move this far.
@@ -91,9 +91,7 @@ class PointSampler:
         for line in _pick(rng, self._lines, count):
             if line not in kept.branches:
                 online[line] = False
-                online[line] = (
-                    _count_islands(len(self._v_min), branches.from_bus, branches.to_bus, online) > self._islands
-                )
+                online[line] = label_islands(branches.ends, online, np.empty_like(self._flow.island)) > self._islands
         return online
 
     def _by_island(self, island: Ints, values: Floats) -> Floats:
@@ -107,19 +105,3 @@ def gross_load(load: Floats) -> float:
 
 def _pick(rng: np.random.Generator, items: Ints, count: int) -> list[int]:
     return rng.choice(items, count, replace=False).tolist() if count else []
-
-
-@cached_njit()
-def _count_islands(size: int, from_bus: Ints, to_bus: Ints, online: Flags) -> int:
-    """By union-find. SciPy's graph routines take longer to set up than a small grid's whole power flow."""
-    parent, count = np.arange(size), size
-    for branch in range(len(online)):
-        if online[branch]:
-            a, b = from_bus[branch], to_bus[branch]
-            while parent[a] != a:
-                parent[a] = a = parent[parent[a]]
-            while parent[b] != b:
-                parent[b] = b = parent[parent[b]]
-            parent[max(a, b)] = min(a, b)
-            count -= a != b
-    return count

@@ -58,7 +58,7 @@ class ScenarioTable:
 class _Describer:
     def __init__(self, grid: Grid, listed: Sequence[Contingency]) -> None:
         self._grid = grid
-        self._ends = grid.buses.number[[grid.branches.from_bus, grid.branches.to_bus]].T.tolist()
+        self._ends = grid.buses.number[grid.branches.ends].tolist()
         self._circuits = grid.branches.circuit.tolist()
         self._branch_names = branch_names(grid)
         self._load = gross_load(grid.buses.load)

@@ -33,8 +33,7 @@ class Network(NamedTuple):
 
 def order_network(grid: Grid, watched: Ints) -> Network:
     """`watched` are the buses at which devices inject or measure."""
-    branches, count = grid.branches, len(grid.buses.number)
-    ends = np.column_stack([branches.from_bus, branches.to_bus])
+    branches, ends, count = grid.branches, grid.branches.ends, len(grid.buses.number)
     node = _least_fill_order(ends, count)
     reached, level, columns = np.zeros(count, bool), np.zeros(count, int), _fill(node[ends], count)
     reached[node[watched]] = True
@@ -190,24 +189,3 @@ def all_voltages(network: Network, matrix: Complexes, solved: Floats, lane: int,
         for entry in range(network.starts[column], network.starts[column + 1]):
             total -= upper[entry] * voltage[network.rows[entry]]
         voltage[column] = total
-
-
-@inner
-def label_islands(ends: Ints, online: Flags, island: Ints) -> None:
-    """Labels each node with the highest node of its island."""
-    for node in range(len(island)):
-        island[node] = node
-    for branch in range(len(ends)):
-        if online[branch]:
-            first, second = _root(island, ends[branch, 0]), _root(island, ends[branch, 1])
-            island[min(first, second)] = max(first, second)
-    for node in range(len(island) - 1, -1, -1):
-        island[node] = island[island[node]]
-
-
-@inner
-def _root(parent: Ints, node: int) -> int:
-    while parent[node] != node:
-        parent[node] = parent[parent[node]]
-        node = parent[node]
-    return node

@@ -5,16 +5,9 @@ from typing import Any
 import numpy as np
 
 from dsa.arrays import Flags, Floats, Ints
+from dsa.grids.islands import label_islands
 from dsa.sim.batch.jit import inner
-from dsa.sim.batch.network import (
-    Network,
-    add_branches,
-    add_line_fault,
-    copy_to_lane,
-    factorise,
-    label_islands,
-    reciprocal,
-)
+from dsa.sim.batch.network import Network, add_branches, add_line_fault, copy_to_lane, factorise, reciprocal
 from dsa.sim.batch.tables import BLACKOUT, DOUBLE_FAULT, Cases, Lanes, Units, Vectors
 from dsa.sim.events import INSTANT_S, Kind
 
