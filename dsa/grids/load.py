@@ -15,6 +15,7 @@ from dsa.grids.readers.psse.dyr import read_dyr
 from dsa.grids.readers.psse.raw import read_raw
 
 READERS = {".raw": read_raw, ".m": read_matpower, ".xlsx": read_andes, ".json": read_andes}
+SUFFIXES = ", ".join(READERS)
 
 
 def load_grid(
@@ -40,7 +41,7 @@ def load_grid(
 
         name, names = str(path).lower(), (*NAMES, renewables.NAME)
         if name not in names:
-            raise InputError(f"{path}: is neither a bundled grid ({', '.join(names)}) nor a {_suffixes()} file")
+            raise InputError(f"{path}: is neither a bundled grid ({', '.join(names)}) nor a {SUFFIXES} file")
         grid = renewables.with_renewables(read_bundled("ieee39")) if name == renewables.NAME else read_bundled(name)
         return replace(grid, load_model=load_model)
     case = _read(path, allowed)
@@ -75,13 +76,9 @@ def read_network(path: str | Path, *, approximate: Iterable[str] | bool = ()) ->
     return _finish(case, allowed)
 
 
-def _suffixes() -> str:
-    return ", ".join(READERS)
-
-
 def _read(path: Path, allowed: set[str]) -> CaseFile:
     if path.suffix.lower() not in READERS:
-        raise InputError(f"{path}: is not a kind of case that can be read ({_suffixes()})")
+        raise InputError(f"{path}: is not a kind of case that can be read ({SUFFIXES})")
     case = READERS[path.suffix.lower()](path)
     try:
         case.check_values()

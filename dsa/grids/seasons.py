@@ -1,13 +1,12 @@
 """Matching the equipment of several cases of one grid, which may list it in another order or leave some of it out."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 
 from dsa.arrays import Ints
 from dsa.errors import InputError
-from dsa.grids.events import BranchTrip, BusFault, Contingency, Event, LineFault
+from dsa.grids.events import Contingency, Event, LineFault
 from dsa.grids.grid import Grid
 
 # Seasons differ in which equipment is energised, but not by more than this.
@@ -27,6 +26,9 @@ def branch_names(grid: Grid) -> list[str]:
     return [f"{names[a]}-{names[b]}:{circuit}" for a, b, circuit in zip(low, high, branches.circuit, strict=True)]
 
 
+NAMES = {"bus": bus_names, "branch": branch_names, "generator": lambda grid: grid.generator_names}
+
+
 def require_buses(grid: Grid, positions: Ints) -> None:
     if len(unknown := np.setdiff1d(positions, np.arange(len(grid.buses.number)))):
         raise InputError(f"{grid.name} has no bus at position {unknown[0]}")
@@ -39,23 +41,10 @@ def require_one_grid(grids: Sequence[Grid]) -> None:
         refusal = f"{other.name} is not a case of the same grid as {first.name}"
         if (other.frequency_hz, other.base_mva) != (first.frequency_hz, first.base_mva):
             raise InputError(f"{refusal}: their frequency or system base differs.")
-        ours, theirs = _Names(first), _Names(other)
         for kind in ("bus", "branch"):
-            a, b = set(getattr(ours, kind)), set(getattr(theirs, kind))
+            a, b = set(NAMES[kind](first)), set(NAMES[kind](other))
             if len(a & b) < MIN_COMMON_SHARE * max(len(a), len(b)):
                 raise InputError(f"{refusal}: only {len(a & b)} of {len(a | b)} {kind}es are in both.")
-
-
-class _Names:
-    def __init__(self, grid: Grid) -> None:
-        self.bus = bus_names(grid)
-        self.branch = branch_names(grid)
-        self.generator = grid.generator_names
-
-    @cached_property
-    def position(self) -> dict[tuple[str, str], int]:
-        kinds = ("bus", "branch", "generator")
-        return {(kind, name): k for kind in kinds for k, name in enumerate(getattr(self, kind))}
 
 
 class Translation:
@@ -63,7 +52,9 @@ class Translation:
 
     def __init__(self, source: Grid, target: Grid) -> None:
         self._source, self._target = source, target
-        self._from, self._to = _Names(source), _Names(target)
+        self._names = {kind: names(source) for kind, names in NAMES.items()}
+        self._positions = {(kind, name): k for kind, names in NAMES.items() for k, name in enumerate(names(target))}
+        self._target_buses = bus_names(target)
 
     def buses(self, buses: Ints) -> Ints:
         return np.array([self._find("bus", bus, "the PMU list") for bus in buses], np.int64)
@@ -73,19 +64,16 @@ class Translation:
         return Contingency(contingency.name, tuple(self._event(event, user) for event in contingency.events))
 
     def _event(self, event: Event, user: str) -> Event:
-        if isinstance(event, BusFault):
-            return event._replace(bus=self._find("bus", event.bus, user))
-        if not isinstance(event, LineFault | BranchTrip):
-            return event._replace(generator=self._find("generator", event.generator, user))
-        branch = self._find("branch", event.branch, user)
+        kind = event._fields[0]  # every event begins with its bus, branch or generator
+        position = self._find(kind, event[0], user)
         if isinstance(event, LineFault):
-            was = self._from.bus[self._source.branches.from_bus[event.branch]]
-            if was != self._to.bus[self._target.branches.from_bus[branch]]:
+            was = self._names["bus"][self._source.branches.from_bus[event.branch]]
+            if was != self._target_buses[self._target.branches.from_bus[position]]:
                 event = event._replace(location=1 - event.location)
-        return event._replace(branch=branch)
+        return event._replace(**{kind: position})
 
     def _find(self, kind: str, position: int, user: str) -> int:
-        name = getattr(self._from, kind)[position]
-        if (kind, name) not in self._to.position:
+        name = self._names[kind][position]
+        if (kind, name) not in self._positions:
             raise InputError(f"{self._target.name}: {user} names {kind} {name}, which this case does not have.")
-        return self._to.position[kind, name]
+        return self._positions[kind, name]

@@ -8,13 +8,7 @@ from dsa.devices.groups import GROUPS, PARENTS, SOURCES
 from dsa.errors import InputError
 from dsa.grids.readers.andes_case import NETWORK_TABLES, AndesNetwork, Entry, read_tables
 from dsa.grids.readers.case_file import Branch, CaseFile, Gap, Record, Unit, some
-from dsa.grids.readers.declarations import (
-    REMOTE_BUSES,
-    UnsupportedOption,
-    andes_declaration,
-    declaration,
-    from_dyr,
-)
+from dsa.grids.readers.declarations import REMOTE_BUSES, UnsupportedOption, andes_declaration, declaration, from_dyr
 
 # Stored events are not applied. The rest only measure or describe, and act on nothing.
 EVENTS = ("Toggle", "Toggler", "Fault", "Alter", "TimeSeries")

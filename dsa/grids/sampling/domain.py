@@ -8,12 +8,10 @@ from typing import Any, Self
 import numpy as np
 from pydantic import Field, ValidationError, model_validator
 
-from dsa.arrays import Complexes, Floats
 from dsa.errors import InputError
 from dsa.grids.grid import Grid, OperatingPoint
 from dsa.grids.mix import Mix
-from dsa.grids.powerflow.newton import share_by_headroom
-from dsa.grids.powerflow.solve import DivergenceError, find_islands
+from dsa.grids.powerflow.solve import find_islands
 from dsa.grids.readers.files import read_toml
 from dsa.grids.sampling.points import Kept, PointSampler
 from dsa.grids.seasons import branch_names
@@ -109,24 +107,14 @@ class DomainSampler(PointSampler):
         if mix.load_follows:
             scale = p.sum() / self._p.sum()
         load *= scale * self.base.load.real.sum() / load.real.sum()
-        shortfall = self._demand(load, scale) - self._by_island(units.island, p)
         # Only the other units have headroom, here and when the power flow shares out the losses.
         flow.units = units._replace(
             p_min=np.where(self._renewable, p, units.p_min), p_max=np.where(self._renewable, p, units.p_max)
         )
         try:
-            if not share_by_headroom(flow.units, online, p, shortfall):
-                return None
-            point = flow.solve(load, p, online, self._open_lines(rng, kept))
-        except DivergenceError:
-            return None
+            return self._solved(rng, kept, load, self._demand(load, scale), p, online)
         finally:
             flow.units = units
-        magnitude = abs(point.voltage)
-        return point if ((magnitude >= self._v_min) & (magnitude <= self._v_max)).all() else None
-
-    def _demand(self, load: Complexes, scale: float) -> Floats:
-        return self._by_island(self._flow.island, load.real) + self._losses * scale**2
 
 
 def _branch(grid: Grid, outage: str) -> int:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dsa.arrays import Flags, Floats, Ints
+from dsa.arrays import Complexes, Flags, Floats, Ints
 from dsa.errors import InputError
 from dsa.grids.grid import Grid, OperatingPoint
 from dsa.grids.islands import label_islands
@@ -57,15 +57,22 @@ class PointSampler:
         )
 
     def _try(self, rng: np.random.Generator, kept: Kept) -> OperatingPoint | None:
-        mix, flow, units = self.mix, self._flow, self._flow.units
+        mix, units = self.mix, self._flow.units
         scale = rng.uniform(*mix.load_scale)
         load = self.base.load * rng.uniform(1 - mix.load_spread, 1 + mix.load_spread, len(self.base.load))
         load *= scale * gross_load(self.base.load) / gross_load(load)
-        demand = self._by_island(flow.island, load.real) + self._losses * scale**2
+        demand = self._demand(load, scale)
         online = self._commit_units(rng, demand, kept)
         p = self._p * rng.uniform(1 - mix.dispatch_spread, 1 + mix.dispatch_spread, len(online))
         p = np.minimum(np.maximum(p, units.p_min), units.p_max) * online
-        if not share_by_headroom(units, online, p, demand - self._by_island(units.island, p)):
+        return self._solved(rng, kept, load, demand, p, online)
+
+    def _solved(
+        self, rng: np.random.Generator, kept: Kept, load: Complexes, demand: Floats, p: Floats, online: Flags
+    ) -> OperatingPoint | None:
+        """Balance the dispatch, take lines out and solve. None if that fails, or leaves a voltage out of bounds."""
+        flow = self._flow
+        if not share_by_headroom(flow.units, online, p, demand - self._by_island(flow.units.island, p)):
             return None
         try:
             point = flow.solve(load, p, online, self._open_lines(rng, kept))
@@ -93,6 +100,9 @@ class PointSampler:
                 online[line] = False
                 online[line] = label_islands(branches.ends, online, np.empty_like(self._flow.island)) > self._islands
         return online
+
+    def _demand(self, load: Complexes, scale: float) -> Floats:
+        return self._by_island(self._flow.island, load.real) + self._losses * scale**2
 
     def _by_island(self, island: Ints, values: Floats) -> Floats:
         return np.bincount(island, values, self._islands)

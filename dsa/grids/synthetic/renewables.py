@@ -6,6 +6,7 @@ import numpy as np
 
 from dsa.grids.grid import Device, Grid
 from dsa.grids.powerflow.solve import solve_base
+from dsa.grids.synthetic.typical_values import REECB1, REGCA1
 
 NAME = "ieee39-renewables"
 PLANTS = {32: "wind", 33: "solar", 36: "wind"}
@@ -28,24 +29,8 @@ CONVERTER_MVA_PER_MW = 1.1
 # The standard set points reach 1.064 pu, and the paper keeps every bus within 0.95 to 1.05.
 V_SET_PU = 1.0
 CONVERTER = {
-    "REGCA1": {
-        **{"Tg": 0.02, "Tfltr": 0.02, "Rrpwr": 10.0, "Iqrmax": 99.0, "Iqrmin": -99.0},
-        **{"Lvplsw": 0.0, "Lvpnt0": 0.4, "Lvpnt1": 0.8, "Volim": 1.2, "Iolim": -1.3, "Khv": 0.7},
-    },
-    "REECB1": {
-        **{"PFFLAG": 0.0, "VFLAG": 0.0, "QFLAG": 0.0, "PQFLAG": 0.0, "Imax": 1.2, "PMAX": 1.0, "PMIN": 0.0},
-        **{
-            "Vdip": 0.85,
-            "Vup": 1.2,
-            "Vref0": 0.0,
-            "dbd1": -0.05,
-            "dbd2": 0.05,
-            "Kqv": 2.0,
-            "Iqh1": 1.05,
-            "Iql1": -1.05,
-        },
-        **{"QMax": 0.8, "QMin": -0.8, "Trv": 0.03, "Tiq": 0.05, "Tpord": 0.05, "dPmax": 99.0, "dPmin": -99.0},
-    },
+    "REGCA1": REGCA1,
+    "REECB1": REECB1 | {"QFLAG": 0.0, "Imax": 1.2, "PMAX": 1.0, "PMIN": 0.0, "Kqv": 2.0, "Tiq": 0.05},
 }
 
 

@@ -4,13 +4,17 @@ import zlib
 from dataclasses import replace
 
 import numpy as np
-from pydantic import Field
 
 from dsa.arrays import Flags, Floats
 from dsa.grids.grid import Device, Generators, Grid
 from dsa.grids.powerflow.solve import solve_base
-from dsa.grids.typical_values import CONVERTER_FUELS, converter_models, machine_kind, machine_models
-from dsa.settings import Settings
+from dsa.grids.synthetic.typical_values import (
+    CONVERTER_FUELS,
+    Variation,
+    converter_models,
+    machine_kind,
+    machine_models,
+)
 
 # Files give 9999 MW and the like where they mean "no limit".
 UNLIMITED_MW = 9000
@@ -19,16 +23,6 @@ POWER_FACTOR = 0.9
 # Reactive power as a share of the rating, absorbed and produced: the most at the base point, and the most ever.
 Q_SIZED = (-0.35, 0.6)
 Q_CAPABLE = (-0.45, 0.65)
-
-
-class Variation(Settings):
-    """Factors on every unit's typical values."""
-
-    inertia: float = Field(default=1.0, gt=0)
-    reactance: float = Field(default=1.0, gt=0)
-    exciter_gain: float = Field(default=1.0, gt=0)
-    droop: float = Field(default=1.0, gt=0)
-    converter_share: float = Field(default=0.0, ge=0, le=1)  # of the machines' output, at most, moved to converters
 
 
 def with_typical_dynamics(grid: Grid, seed: int = 0, variation: Variation | None = None) -> Grid:
@@ -53,7 +47,7 @@ def with_typical_dynamics(grid: Grid, seed: int = 0, variation: Variation | None
             models = converter_models(rng, p_min, p_max)
         else:
             kind = machine_kind(generators.fuel[unit], p_max * generators.rating_mva[unit])
-            models = machine_models(rng, kind, p_min, p_max, **variation.model_dump(exclude={"converter_share"}))
+            models = machine_models(rng, kind, p_min, p_max, variation)
         for model, parameters in models.items():
             devices.append(Device(model, unit, {name: round(float(value), 3) for name, value in parameters.items()}))
     return replace(grid, generators=generators, devices=tuple(devices))
