@@ -41,6 +41,15 @@ class Units(NamedTuple):
     regulator_slot: Ints  # of (bus, regulated bus) in the pattern
 
 
+class Given(NamedTuple):
+    """What one power flow must meet."""
+
+    swing_island: Ints  # per bus: -1 at all but swing buses
+    load: Complexes
+    online: Flags  # per generator
+    p: Floats
+
+
 class State(NamedTuple):
     q: Floats  # per generator
     at_limit: Ints  # per generator: -1, 0 or 1
@@ -67,24 +76,17 @@ def share_by_headroom(units: Units, online: Flags, p: Floats, shortfall: Floats)
 
 @cached_njit(error_model="numpy")
 def iterate(
-    pattern: Pattern,
-    admittance: Complexes,
-    units: Units,
-    swing_island: Ints,
-    online: Flags,
-    load: Complexes,
-    p: Floats,
-    state: State,
-    from_solved: bool,
+    pattern: Pattern, admittance: Complexes, units: Units, given: Given, state: State, from_solved: bool
 ) -> tuple[bool, int, Floats]:
-    """Solve in place, from the values in `p` and `state`.
+    """Solve in place, from the values in `given.p` and `state`.
 
     `from_solved` says that `state` is the base solution; the change in losses is then shared by headroom.
-    `swing_island` is -1 at all but swing buses. Returns whether it converged, the bus with the largest mismatch at the
-    best iterate, and the mismatch [bus, 2], which at swing buses is the active power that they must add.
+    Returns whether it converged, the bus with the largest mismatch at the best iterate, and the mismatch [bus, 2],
+    which at swing buses is the active power that they must add.
     """
-    size = len(load)
+    swing_island, load, online, p = given
     q, at_limit, magnitude, angle = state
+    size = len(load)
     q_start, releases = q.copy(), np.zeros(len(q), np.int64)
     voltage, power = np.empty(size, np.complex128), np.empty(size, np.complex128)
     blocks, mismatch = np.empty((len(admittance), 4)), np.empty((size, 2))
@@ -93,7 +95,7 @@ def iterate(
         for i in range(size):
             voltage[i] = complex(magnitude[i] * np.cos(angle[i]), magnitude[i] * np.sin(angle[i]))
         _differentiate(pattern, admittance, voltage, magnitude, power, blocks)
-        largest, bus = _balance(units, swing_island, online, load, p, q, q_start, at_limit, magnitude, power, mismatch)
+        largest, bus = _balance(units, given, state, q_start, power, mismatch)
         if largest < best or best == np.inf:
             best, worst_bus = largest, bus
         rough = 0 if largest < NEAR_PU else rough + 1
@@ -112,7 +114,7 @@ def iterate(
                     break
             if largest < TOLERANCE_PU and not changed:
                 return True, bus, mismatch
-            _balance(units, swing_island, online, load, p, q, q_start, at_limit, magnitude, power, mismatch)
+            _balance(units, given, state, q_start, power, mismatch)
         for g in range(len(q)):
             if online[g] and at_limit[g] == 0:
                 blocks[units.regulator_slot[g], 3] += units.gain[g]
@@ -148,19 +150,11 @@ def _wanted_q(units: Units, g: int, q_start: Floats, magnitude: Floats) -> float
 
 @cached_njit(error_model="numpy")
 def _balance(
-    units: Units,
-    swing_island: Ints,
-    online: Flags,
-    load: Complexes,
-    p: Floats,
-    q: Floats,
-    q_start: Floats,
-    at_limit: Ints,
-    magnitude: Floats,
-    power: Complexes,
-    mismatch: Floats,
+    units: Units, given: Given, state: State, q_start: Floats, power: Complexes, mismatch: Floats
 ) -> tuple[float, int]:
-    """Update `q` and `mismatch`. Returns the largest mismatch and its bus."""
+    """Update `state.q` and `mismatch`. Returns the largest mismatch and its bus."""
+    swing_island, load, online, p = given
+    q, at_limit, magnitude, _ = state
     for i in range(len(load)):
         mismatch[i, 0], mismatch[i, 1] = power[i].real + load[i].real, power[i].imag + load[i].imag
     for g in range(len(q)):

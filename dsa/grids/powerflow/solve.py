@@ -10,7 +10,7 @@ from dsa.arrays import Complexes, Flags, Floats, Ints
 from dsa.errors import InputError
 from dsa.grids.grid import Grid, OperatingPoint
 from dsa.grids.islands import islands_of
-from dsa.grids.powerflow.newton import State, Units, iterate
+from dsa.grids.powerflow.newton import Given, State, Units, iterate
 from dsa.grids.powerflow.sparse import plan_elimination
 
 # Reactive power per unit of voltage error at a regulated bus. Steeper would let rounding into the mismatch.
@@ -94,9 +94,8 @@ class PowerFlow:
         self._switch(admittance, self.grid.branches.online & ~branch_online, -1)
         p, load = p.astype(float), load.astype(complex)
         state = q, _, magnitude, angle = State(*(array.copy() for array in self._start))
-        converged, worst_bus, mismatch = iterate(
-            self._pattern, admittance, self.units, self._swing_island, online.copy(), load, p, state, from_solved
-        )
+        given = Given(self._swing_island, load, online.copy(), p)
+        converged, worst_bus, mismatch = iterate(self._pattern, admittance, self.units, given, state, from_solved)
         if not converged or magnitude.min() < COLLAPSED_PU:
             bus = magnitude.argmin() if converged else worst_bus
             cause = f"the voltage collapses to {magnitude[bus]:.2f} pu" if converged else "the mismatch is largest"

@@ -20,12 +20,13 @@ from andes.models.bus import Bus
 from andes.models.line import Line
 from andes.models.shunt import Shunt
 
-from dsa.arrays import Complexes, Flags, Floats, Ints
+from dsa.arrays import Flags, Floats, Ints
 from dsa.cache import cached_file
 from dsa.devices.catalogue import model_class
 from dsa.devices.groups import GROUPS, LINKED
 from dsa.grids.grid import Grid, OperatingPoint
 from dsa.grids.load_split import LoadSplit
+from dsa.sim.reference.network import Topology
 
 # A device starts from the initial values of the groups before its own, and an exciter from its compensator's.
 GROUP_ORDER = (
@@ -230,16 +231,17 @@ class Equations:
     def _address(self, variable: Any) -> Ints:
         return variable.a + (self.system.dae.n if variable.v_code == "y" else 0)
 
-    def switch(self, series: Complexes, shunt: Complexes, branch_on: Flags, bus_on: Flags, unit_on: Flags) -> Flags:
+    def switch(self, network: Topology) -> Flags:
         """Set the network's admittances and what is in service. Returns the variables that still take part."""
         system, live = self.system, np.zeros(len(self.start), bool)
         # Set here because ANDES adds 1e-8 to each impedance, and gives a line's to end the shunt of its from end.
-        system.Shunt.g.v[:], system.Shunt.b.v[:] = shunt.real, shunt.imag
-        if len(series):
-            system.Line.ghk.v[:], system.Line.bhk.v[:] = series.real, series.imag
-        status = dict.fromkeys(("ACNode", "StaticShunt", "DynLoad", "FreqMeasurement"), bus_on) | {"ACLine": branch_on}
+        system.Shunt.g.v[:], system.Shunt.b.v[:] = network.shunt.real, network.shunt.imag
+        if len(network.series):
+            system.Line.ghk.v[:], system.Line.bhk.v[:] = network.series.real, network.series.imag
+        status = dict.fromkeys(("ACNode", "StaticShunt", "DynLoad", "FreqMeasurement"), network.bus_on)
+        status["ACLine"] = network.branch_on
         for model in system.models.values():
-            model.ue.v[:] = on = status.get(model.group, unit_on)[model.idx.v]
+            model.ue.v[:] = on = status.get(model.group, network.unit_on)[model.idx.v]
             for variable in model.cache.vars_int.values():
                 live[self._address(variable)] = on
         return live

@@ -57,9 +57,7 @@ class Trapezoid:
 
     def switch(self, network: Topology) -> None:
         """Change the network, and let the algebraic variables jump."""
-        self._live = self.equations.switch(
-            network.series, network.shunt, network.branch_on, network.bus_on, network.unit_on
-        )
+        self._live = self.equations.switch(network)
         self._settle(self.z)
 
     def advance(self, step_s: float) -> None:
