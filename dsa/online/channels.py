@@ -77,10 +77,8 @@ def implausible(v_pu: Floats) -> Flags:
 @cached_njit(nogil=True)
 def frozen(window: Floats) -> Flags:
     """Of [channel, sample, PMU]: the live PMUs that end by repeating one phasor, as a historian does when data stop."""
-    highest, lowest = (
-        np.full((2, window.shape[2]), -np.inf, np.float32),
-        np.full((2, window.shape[2]), np.inf, np.float32),
-    )
+    highest = np.full((2, window.shape[2]), -np.inf, np.float32)
+    lowest = -highest
     for channel in range(FREQUENCY):
         for k in range(max(window.shape[1] - FROZEN_SAMPLES, 0), window.shape[1]):
             for pmu in range(window.shape[2]):

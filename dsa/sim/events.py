@@ -42,9 +42,6 @@ class EventTable:
         self.last_s: Floats = np.zeros(len(counts))
         np.maximum.at(self.last_s, self.owner, self.rows["end_s"])
 
-    def has_room(self, settings: SimulationSettings) -> Flags:
-        return leaves_room(self.last_s, settings)
-
     def require_room(self, settings: SimulationSettings) -> None:
         if len(self.last_s):
             latest = int(self.last_s.argmax())

@@ -16,7 +16,7 @@ from dsa.grids.grid import Grid
 from dsa.grids.powerflow.solve import solve_base
 from dsa.grids.seasons import bus_names, require_buses
 from dsa.sim import swings
-from dsa.sim.events import EventTable, unsupported
+from dsa.sim.events import EventTable, leaves_room, unsupported
 from dsa.sim.results import BUSES, FIGURES, UNITS, Results, Status
 from dsa.sim.settings import LONGEST_RUN_S, SimulationSettings
 from dsa.sim.settling import LONG_WATCH_S
@@ -69,7 +69,7 @@ class Engine(ABC):
             outcome["settled"] &= ~watched_briefly
         if until_settled:
             reason[(reason == "") & watched_briefly & ~outcome["settled"]] = NO_TIME_TO_SETTLE
-        reason[(reason == "") & ~events.has_room(settings)] = TOO_SOON
+        reason[(reason == "") & ~leaves_room(events.last_s, settings)] = TOO_SOON
         for case, why in unsupported(self.grid, cases, events).items():
             reason[case], outcome["max_angle_deg"][case] = why, np.nan
         # A run that broke down after the machines had separated is unstable all the same.

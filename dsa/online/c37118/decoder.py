@@ -137,10 +137,8 @@ def _source(station: Any, channel: Channel, column: int, start: int) -> Source:
 def _block_bytes(station: Any) -> int:
     """Status, phasors, frequency and its rate of change, analogs and digital words."""
     form = station.format
-    phasors, analogs = (
-        station.phasor_count * (4 << form.float_phasors),
-        station.analog_count * (2 << form.float_analogs),
-    )
+    phasors = station.phasor_count * (4 << form.float_phasors)
+    analogs = station.analog_count * (2 << form.float_analogs)
     return 2 + phasors + (4 << form.float_frequency) + analogs + 2 * station.digital_count
 
 

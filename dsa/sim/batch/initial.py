@@ -8,22 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from dsa.arrays import Complexes, Flags, Floats, Ints
+from dsa.arrays import Floats, Ints
 from dsa.grids.grid import Device, Grid, OperatingPoint
 from dsa.grids.load_split import LoadSplit
 from dsa.sim.batch.compiler.stages import unit_of
 from dsa.sim.batch.compiler.unit import FUNCTIONS, OWN_BUS, Unit
 
 
-@dataclass(frozen=True)
-class Points:
+class Points(OperatingPoint):
     """Operating points as arrays of [point, equipment]."""
-
-    voltage: Complexes
-    load: Complexes
-    generation: Complexes
-    generator_online: Flags
-    branch_online: Flags
 
     @classmethod
     def of(cls, points: Sequence[OperatingPoint]) -> "Points":
@@ -156,9 +149,8 @@ class Initial(Scope):
         if source in ("bus1", "bus2"):
             return np.where(linked, (branches.from_bus if source == "bus1" else branches.to_bus)[rows], self[OWN_BUS])
         z, tap = branches.impedance[rows] * linked, np.where(linked, branches.tap[rows], 1)
-        return {"r": z.real, "x": z.imag, "b": branches.charging[rows] * linked, "tap": abs(tap), "phi": np.angle(tap)}[
-            source
-        ]
+        line = {"r": z.real, "x": z.imag, "b": branches.charging[rows] * linked, "tap": abs(tap), "phi": np.angle(tap)}
+        return line[source]
 
 
 class Running(Scope):

@@ -56,10 +56,8 @@ class Workspace:
         for group, rows in zip(groups, self.rows, strict=True):
             nodes = (network.node[group.buses] - network.hidden).astype(np.int32, order="C")
             shared = group.shared.astype(dtype, order="C")
-            key, common = (
-                (group.program.source, group.layout),
-                (len(group), self.memory[rows], shared, nodes, self.voltage, stage),
-            )
+            key = group.program.source, group.layout
+            common = len(group), self.memory[rows], shared, nodes, self.voltage, stage
             advances.append((kernels.advancer(group.program, group.layout), key, *common, self.guess, current))
             if not group.layout.linear:
                 checks.append((kernels.checker(group.program, group.layout), key, *common))

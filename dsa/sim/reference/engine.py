@@ -64,9 +64,8 @@ class _Run:
         self.samples: list[tuple[Floats, ...]] = []  # bus voltages and angles, rotor angles and speeds
         self.reason, self.peak_deg, self.recovered_s = "", -math.inf, self.last_event_s + settings.recovery_s
         self.next_look_s = record.next_look_s(self.last_event_s, self.recovered_s, settings.longest_s)
-        self.peak_angles = np.full(
-            len(equations.machine), np.nan
-        )  # in the island of the widest spread, and NaN elsewhere
+        # In the island of the widest spread, and NaN elsewhere.
+        self.peak_angles = np.full(len(equations.machine), np.nan)
 
     def _network(self, time_s: float) -> Topology:
         return network_after(self.grid, self.case, self.equations.machine, time_s)
@@ -123,8 +122,7 @@ class _Run:
             self.samples.append((voltage, z[equations.angle], *rotors))
 
         spread_deg = 0.0
-        for island in np.unique(network.island[bus[running]]):
-            members = running & (network.island[bus] == island)
+        for members in network.islands:
             angles = angle_deg[members]
             spread_deg = max(spread_deg, np.ptp(angles))
             if spread_deg > self.peak_deg:
@@ -141,12 +139,7 @@ class _Run:
         if time_s + INSTANT_S >= self.recovered_s:
             voltage = np.where(network.in_largest, z[equations.voltage], np.inf)
             row[[record.LOWEST_VOLTAGE_PU, record.LOWEST_BUS]] = voltage.min(), voltage.argmin()
-        running, island = (
-            network.unit_on[equations.machine],
-            network.island[self.grid.generators.bus[equations.machine]],
-        )
-        for label in np.unique(island[running]):
-            members = running & (island == label)
+        for members in network.islands:
             angle_deg, inertia = np.degrees(z[equations.rotor_angle[members]]), equations.inertia[members]
             centre_deg = np.average(angle_deg, weights=np.minimum(inertia, INFINITE_INERTIA))
             row[record.ANGLES_DEG + equations.machine[members]] = angle_deg - centre_deg
@@ -168,7 +161,7 @@ class _Run:
             limit_deg, frequency_hz = float(self.settings.angle_limit_deg), float(grid.frequency_hz)
             swings.summarise(*self._tables(), self.last_event_s, limit_deg, frequency_hz, outcome)
         load_mw, generation_mw = grid.base_mva * point.load.real, grid.base_mva * point.generation.real
-        outcome["islands"], outcome["load_mw"] = len(np.unique(network.island[network.bus_on])), load_mw.clip(0).sum()
+        outcome["islands"], outcome["load_mw"] = len(network.islands), load_mw.clip(0).sum()
         lost_units = ~(network.unit_on & network.in_largest[grid.generators.bus])
         drawn_mw = np.append(load_mw * ~network.in_largest, -generation_mw * lost_units)
         bus = np.append(np.arange(len(load_mw)), grid.generators.bus)

@@ -15,7 +15,7 @@ from dsa.grids.powerflow.solve import find_islands
 class Topology:
     series: Complexes  # admittance of each branch
     shunt: Complexes  # at each bus: impedance loads, faults, and the shunts of the bus and of its branches
-    island: Ints  # of each bus
+    islands: list[Flags]  # the running machines of each island that has any
     branch_on: Flags
     bus_on: Flags  # an island without a synchronous machine is dead
     unit_on: Flags
@@ -58,7 +58,8 @@ def network_after(grid: Grid, case: Case, machines: Ints, time_s: float) -> Topo
     live = island[grid.generators.bus[np.sort(machines[unit_on[machines]])]]  # among equals, the first machine's counts
     bus_on, largest = np.isin(island, live), max(live, key=np.bincount(island).__getitem__, default=-1)
     branch_on &= bus_on[branches.from_bus]
-    return Topology(series, shunt, island, branch_on, bus_on, unit_on & bus_on[grid.generators.bus], island == largest)
+    islands = [unit_on[machines] & (island[grid.generators.bus[machines]] == label) for label in np.unique(live)]
+    return Topology(series, shunt, islands, branch_on, bus_on, unit_on & bus_on[grid.generators.bus], island == largest)
 
 
 def _is_reclosed(trip: BranchTrip, case: Case, time_s: float) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache, wraps
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -21,9 +22,9 @@ SERIES: dict[str, tuple[Any, float, int, int]] = {
 }
 
 
-def on_lanes(function: Callable[..., Any]) -> Callable[..., Any]:
+def on_lanes(function: Callable[..., Any], name: str = "") -> Callable[..., Any]:
     """Registers a function. Plain numbers among its arguments are spread over the lanes."""
-    name = function.__name__.rstrip("_")
+    name = name or function.__name__
 
     @wraps(function)
     def lifted(*arguments: Number) -> Number:
@@ -59,29 +60,9 @@ def maximum(a: LaneValue, b: LaneValue) -> LaneValue:
     return a.choose(">", b, a, b)
 
 
-@on_lanes
-def abs_(x: LaneValue) -> LaneValue:
-    return x.call("fabs")
-
-
-@on_lanes
-def sqrt(x: LaneValue) -> LaneValue:
-    return x.call("sqrt")
-
-
-@on_lanes
-def rint(x: LaneValue) -> LaneValue:
-    return x.call("rint")
-
-
-@on_lanes
-def exp(x: LaneValue) -> LaneValue:
-    return x.call("exp")
-
-
-@on_lanes
-def log(x: LaneValue) -> LaneValue:
-    return x.call("log")
+# LLVM has these.
+abs_ = on_lanes(methodcaller("call", "fabs"), "abs")
+sqrt, rint, exp, log = (on_lanes(methodcaller("call", name), name) for name in ("sqrt", "rint", "exp", "log"))
 
 
 @on_lanes

@@ -60,9 +60,8 @@ class _Unit:
     def injection(self, states: list[Any], voltages: list[Any]) -> tuple[Any, Any]:
         """The current source beside the Norton admittance."""
         (vr, vi), (ir, ii) = voltages[0], self.equations(states, self.constants, voltages)[2]
-        return where(self.online, ir + self.g * vr - self.b * vi, 0), where(
-            self.online, ii + self.g * vi + self.b * vr, 0
-        )
+        real, imaginary = ir + self.g * vr - self.b * vi, ii + self.g * vi + self.b * vr
+        return where(self.online, real, 0), where(self.online, imaginary, 0)
 
 
 def advancer(program: Program, layout: Layout) -> Callable[..., None]:
