@@ -1,9 +1,9 @@
-"""The base of governors and stabilisers, and the expressions that their block diagrams are written in."""
+"""The base of all models but machines, and the expressions that their block diagrams are written in."""
 
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from andes.core import Algeb, Model, ModelData, NumParam
+from andes.core import Algeb, ConstService, Model, ModelData, NumParam
 
 from dsa.errors import InputError
 
@@ -11,7 +11,7 @@ from dsa.errors import InputError
 class Control(ModelData, Model):
     """A model whose numeric parameters, with their defaults, are listed in `defaults`."""
 
-    defaults: ClassVar[dict[str, float]]
+    defaults: ClassVar[dict[str, float]] = {}
     dyr: ClassVar[tuple[str, ...]]
     refused: ClassVar[dict[str, str]] = {}  # DYR columns that must be zero, and what any other value asks for
     unused: ClassVar[tuple[str, ...]] = ()  # DYR columns that have no effect
@@ -34,6 +34,10 @@ class Control(ModelData, Model):
                 raise InputError(f"{cls.__name__} cannot run {option} ({column} = {record[column]:g})")
         return {name: value for name, value in record.items() if name not in (*cls.refused, *cls.unused)}
 
+    def constants(self, **expressions: str) -> None:
+        for name, expression in expressions.items():
+            setattr(self, name, ConstService(expression))
+
     def signal(self, name: str, expression: str, initial: str | None = None) -> None:
         """Name a signal. One that depends on a limit gives its `initial` value, as limits are widened to that."""
         setattr(self, name, Algeb(v_str=initial or expression, e_str=f"({expression}) - {name}"))
@@ -51,9 +55,9 @@ def clip(x: str, lower: str, upper: str) -> str:
     return f"Piecewise(({lower}, {x} < {lower}), ({upper}, {x} > {upper}), ({x}, True))"
 
 
-def dead_band(x: str, width: str) -> str:
-    """Zero within `width` of zero, and rising from there without a step."""
-    return f"({x} - {clip(x, f'-{width}', width)})"
+def dead_band(x: str, lower: str, upper: str) -> str:
+    """How far `x` lies outside the band."""
+    return f"({x} - {clip(x, lower, upper)})"
 
 
 def ratio(a: str, b: str) -> str:

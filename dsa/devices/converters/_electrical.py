@@ -5,8 +5,8 @@ from typing import Any
 from andes.core import ExtAlgeb
 from andes.core.service import DataSelect
 
-from dsa.devices._control import clip, larger, smaller
-from dsa.devices.converters._plant import PlantModel, at_least_instant, beyond, ordered, switches
+from dsa.devices._control import clip, dead_band, larger, smaller
+from dsa.devices.converters._plant import PlantModel, at_least_instant, ordered, switches
 
 # A dip takes hold over this much voltage. With a sharp edge, the support that it switches on can lift the voltage
 # back over the edge at once, and so switch without end.
@@ -50,9 +50,9 @@ class ElectricalControl(PlantModel):
         self.signal("v_margin", "(v_high - v_low) / 2 - Abs(v - (v_high + v_low) / 2)")
         self.signal("normal", clip(f"(1 + v_margin / {DIP_EDGE_PU})", "0", "1"))
         self.constants(v_wanted="Vref0 + Indicator(Abs(Vref0) <= 0) * v0")
-        self.constants(support_raw0=f"Kqv * {beyond('(v_wanted - v0)', 'dbd1', 'dbd2')}")
+        self.constants(support_raw0=f"Kqv * {dead_band('(v_wanted - v0)', 'dbd1', 'dbd2')}")
         self.constants(support0=clip("support_raw0", "Iql1", "Iqh1"))
-        self.signal("support_raw", f"Kqv * {beyond('(v_wanted - v_filtered)', 'dbd1', 'dbd2')}")
+        self.signal("support_raw", f"Kqv * {dead_band('(v_wanted - v_filtered)', 'dbd1', 'dbd2')}")
         self.signal("support", clip("support_raw", "Iql1", "Iqh1"))
 
     def control(self, *, injection: str, injection0: str, bias: str, speed_gain: str, caps: tuple[str, str]) -> None:

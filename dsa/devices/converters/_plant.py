@@ -3,7 +3,7 @@
 from itertools import pairwise
 from typing import Any
 
-from andes.core import AntiWindup, ConstService, ExtAlgeb, ExtService, HardLimiter, IdxParam, State
+from andes.core import AntiWindup, ExtAlgeb, ExtService, HardLimiter, IdxParam, State
 
 from dsa.devices._control import Control, clip, ratio
 from dsa.devices.groups import LINKED
@@ -16,10 +16,6 @@ INSTANT_S = 0.0125
 class PlantModel(Control):
     def __init__(self, system: Any, config: Any, group: str, *links: str) -> None:
         super().__init__(system, config, group, **{link: IdxParam(model=GROUPS[link]) for link in links})
-
-    def constants(self, **expressions: str) -> None:
-        for name, expression in expressions.items():
-            setattr(self, name, ConstService(expression))
 
     def read(self, link: str, *signals: str, constants: tuple[str, ...] = ()) -> None:
         """Use another device's signals and constants under their own names."""
@@ -83,11 +79,6 @@ class PlantModel(Control):
 
 def at_least_instant(time_s: str) -> str:
     return f"{time_s} + {INSTANT_S} * Indicator({time_s} <= 0)"
-
-
-def beyond(x: str, lower: str, upper: str) -> str:
-    """A dead band: how far `x` lies outside it."""
-    return f"({x} - {clip(x, lower, upper)})"
 
 
 def ordered(*pairs: tuple[str, str]) -> dict[str, str]:

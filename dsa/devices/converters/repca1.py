@@ -3,8 +3,8 @@ from typing import Any, ClassVar
 from andes.core import ExtAlgeb, ExtParam
 from andes.core.service import DataSelect
 
-from dsa.devices._control import clip, larger, ratio, smaller
-from dsa.devices.converters._plant import PlantModel, beyond, ordered, switches
+from dsa.devices._control import clip, dead_band, larger, ratio, smaller
+from dsa.devices.converters._plant import PlantModel, ordered, switches
 
 OF_THE_LINE = 999.0  # Rc and Xc that an ANDES file leaves blank are the monitored branch's own
 
@@ -84,7 +84,7 @@ class REPCA1(PlantModel):
     def _control_reactive_power(self) -> None:
         self.constants(wanted="RefFlag * v_compensated0 + (1 - RefFlag) * q_flow0")
         self.lag("seen", "RefFlag * v_compensated + (1 - RefFlag) * q_flow", "wanted", "Tfltr")
-        self.signal("q_offset", beyond("(wanted - seen)", "dbd1", "dbd2"), "0")
+        self.signal("q_offset", dead_band("(wanted - seen)", "dbd1", "dbd2"), "0")
         self.signal("q_error", clip("q_offset", "emin", "emax"), "0")
         self.signal("running", "Piecewise((0, v < Vfrz), (1, True))")
         self.pi("q_pi", "q_error", ("Kp", "Ki"), ("Qmin", "Qmax"), "qext0", "running")
@@ -94,7 +94,7 @@ class REPCA1(PlantModel):
         self.add_to("ree", "Qext", "q_order - qext0")
 
     def _control_active_power(self) -> None:
-        self.signal("f_error", beyond("(1 - f)", "fdbd1", "fdbd2"), "0")
+        self.signal("f_error", dead_band("(1 - f)", "fdbd1", "fdbd2"), "0")
         self.lag("p_seen", "p_flow", "p_flow0", "Tp", used="Fflag")
         droop = f"Ddn * {smaller('f_error', '0')} + Dup * {larger('f_error', '0')}"
         self.signal("p_offset", f"Fflag * (PLflag * (p_flow0 - p_seen) + {droop})", "0")

@@ -9,6 +9,7 @@ from dsa.devices._saturation import quadratic
 from dsa.devices.exciters._exciter import Exciter
 from dsa.devices.exciters._supply import rectified, unrectified
 
+AMPLIFIER = {"TR": 0.01, "TB": 1, "TC": 1, "KA": 80, "TA": 0.04}
 LOAD = {"KC": 0.1, "KD": 0, "KE": 1}
 SATURATION = {"E1": 0.0, "SE1": 0.0, "E2": 0.0, "SE2": 0.0}
 

@@ -20,7 +20,7 @@ class Exciter(Control):
     positive: ClassVar[tuple[str, ...]] = ("KA",)
 
     def __init_subclass__(cls) -> None:
-        names = getattr(cls, "defaults", {})
+        names = cls.defaults
         pairs = [(name, name.replace("MIN", "MAX")) for name in names if "MIN" in name]
         times = [name for name in names if name.startswith("T") and name not in (*cls.positive, "THETAP")]
         cls.dyr = vars(cls).get("dyr", tuple(names))

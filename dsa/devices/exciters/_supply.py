@@ -9,6 +9,7 @@ from dsa.devices.exciters._stages import Stage, positive_part
 
 # IEEE 421.5 rounds these to 0.433, 0.577 and 1.732, which leaves gaps between the rectifier's modes.
 ROOT3 = 3**0.5
+SUPPLY = {"KG": 1, "KP": 4, "KI": 0.1, "VBMAX": 18, "KC": 0.1, "XL": 0.01}  # the defaults of `regulate_field`
 LOADING = positive_part("KC * XadIfd")
 
 

@@ -1,6 +1,6 @@
 from typing import ClassVar
 
-from dsa.devices.exciters._ac import LOAD, SATURATION, ACExciter
+from dsa.devices.exciters._ac import AMPLIFIER, LOAD, SATURATION, ACExciter
 from dsa.devices.exciters._stages import Lag, LeadLag, Limits, Stage
 
 
@@ -11,7 +11,8 @@ class ESAC1A(ACExciter):
     """
 
     defaults: ClassVar[dict[str, float]] = (
-        {"TR": 0.01, "TB": 1, "TC": 1, "KA": 80, "TA": 0.04, "VAMAX": 999, "VAMIN": -999, "TE": 0.8, "KF": 0.1, "TF": 1}
+        AMPLIFIER
+        | {"VAMAX": 999, "VAMIN": -999, "TE": 0.8, "KF": 0.1, "TF": 1}
         | LOAD
         | SATURATION
         | {"VRMAX": 7.3, "VRMIN": -7.3}

@@ -2,7 +2,7 @@ from typing import ClassVar
 
 from dsa.devices.exciters._exciter import Exciter
 from dsa.devices.exciters._stages import Lag, LeadLag, Limits, Stage
-from dsa.devices.exciters._supply import regulate_field
+from dsa.devices.exciters._supply import SUPPLY, regulate_field
 
 
 class ESST3A(Exciter):
@@ -19,12 +19,7 @@ class ESST3A(Exciter):
         "TA": 0.1,
         "VRMAX": 8,
         "VRMIN": 0,
-        "KG": 1,
-        "KP": 4,
-        "KI": 0.1,
-        "VBMAX": 18,
-        "KC": 0.1,
-        "XL": 0.01,
+        **SUPPLY,
         "VGMAX": 4,
         "THETAP": 0,
         "TM": 0.1,

@@ -2,7 +2,7 @@ from typing import ClassVar
 
 from dsa.devices.exciters._exciter import Exciter
 from dsa.devices.exciters._stages import PI, Lag, Limits
-from dsa.devices.exciters._supply import regulate_field
+from dsa.devices.exciters._supply import SUPPLY, regulate_field
 
 
 class ESST4B(Exciter):
@@ -23,12 +23,7 @@ class ESST4B(Exciter):
         "KIM": 0,
         "VMMAX": 8,
         "VMMIN": 0,
-        "KG": 1,
-        "KP": 4,
-        "KI": 0.1,
-        "VBMAX": 18,
-        "KC": 0.1,
-        "XL": 0.01,
+        **SUPPLY,
         "THETAP": 0,
         "VGMAX": 999,
     }

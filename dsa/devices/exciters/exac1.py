@@ -1,6 +1,6 @@
 from typing import ClassVar
 
-from dsa.devices.exciters._ac import LOAD, SATURATION, ACExciter
+from dsa.devices.exciters._ac import AMPLIFIER, LOAD, SATURATION, ACExciter
 from dsa.devices.exciters._stages import Lag, LeadLag, Limits
 
 
@@ -8,9 +8,7 @@ class EXAC1(ACExciter):
     """IEEE type AC1 of 1981. ANDES's bypasses its voltage transducer, and lets the alternator's voltage go negative."""
 
     defaults: ClassVar[dict[str, float]] = (
-        {"TR": 0.01, "TB": 1, "TC": 1, "KA": 80, "TA": 0.04, "VRMAX": 8, "VRMIN": 0, "TE": 0.8, "KF": 0.1, "TF": 1}
-        | LOAD
-        | SATURATION
+        AMPLIFIER | {"VRMAX": 8, "VRMIN": 0, "TE": 0.8, "KF": 0.1, "TF": 1} | LOAD | SATURATION
     )
 
     def declare_regulator(self) -> tuple[str, str]:

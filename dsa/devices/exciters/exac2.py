@@ -1,6 +1,6 @@
 from typing import ClassVar
 
-from dsa.devices.exciters._ac import LOAD, SATURATION, ACExciter
+from dsa.devices.exciters._ac import AMPLIFIER, LOAD, SATURATION, ACExciter
 from dsa.devices.exciters._stages import Lag, LeadLag, Limits, Stage, positive_part
 
 
@@ -11,23 +11,8 @@ class EXAC2(ACExciter):
     """
 
     defaults: ClassVar[dict[str, float]] = (
-        {
-            "TR": 0.01,
-            "TB": 1,
-            "TC": 1,
-            "KA": 80,
-            "TA": 0.04,
-            "VAMAX": 8,
-            "VAMIN": 0,
-            "KB": 1,
-            "VRMAX": 8,
-            "VRMIN": 0,
-            "TE": 0.8,
-            "KL": 1,
-            "KH": 1,
-            "KF": 0.1,
-            "TF": 1,
-        }
+        AMPLIFIER
+        | {"VAMAX": 8, "VAMIN": 0, "KB": 1, "VRMAX": 8, "VRMIN": 0, "TE": 0.8, "KL": 1, "KH": 1, "KF": 0.1, "TF": 1}
         | LOAD
         | {"VLR": 0}
         | SATURATION

@@ -1,8 +1,7 @@
-from dsa.devices.exciters._dc import DCExciter, dc_defaults
+from dsa.devices.exciters.ieeex1 import IEEEX1
 
 
-class EXDC1(DCExciter):
+class EXDC1(IEEEX1):
     """PSLF's type DC1, whose output follows the shaft's speed. ANDES has no such model."""
 
-    defaults = dc_defaults("KF1", "TF1")
     field_voltage = "omega * vp"

@@ -91,7 +91,7 @@ class GGOV1(Governor):
         self.Kd = ConstService(ratio("Kdgov", "Tdgov"))
         self.Td = ConstService("Tdgov * Indicator(Abs(Kd) > 0)")
         self.derives = ConstService("Indicator(Td > 0)")
-        self.signal("banded", dead_band("(offset - on_fsr * R * (fsr - fsr0))", "db"), initial="0")
+        self.signal("banded", dead_band("(offset - on_fsr * R * (fsr - fsr0))", "-db", "db"), initial="0")
         error = clip("banded", "minerr", "maxerr")
         self.past_error = State(v_str="0", e_str=f"derives * {error} - past_error", t_const=self.Td)
         self.speed_integral = self._tracking("speed_integral", "Kpgov", "Kigov", error, initial_error="0")
@@ -99,7 +99,7 @@ class GGOV1(Governor):
         # Droop on fsr closes a loop through the direct gain. It is solved as if fsr were fsrn, which gives the right
         # fsrn when that is the lowest demand, and otherwise one that is still not the lowest.
         self.loop = ConstService("1 / (1 + on_fsr * R * (Kpgov + Kd))")
-        opened = dead_band("(offset - on_fsr * R * (speed_integral - Kd * past_error - fsr0))", "db")
+        opened = dead_band("(offset - on_fsr * R * (speed_integral - Kd * past_error - fsr0))", "-db", "db")
         self.signal("solved", f"loop * {opened}", initial="0")
         direct = f"(Kpgov + Kd) * {clip('solved', 'minerr', 'maxerr')}"
         self.signal("fsrn", f"speed_integral + {direct} - Kd * past_error", initial="fsr0")

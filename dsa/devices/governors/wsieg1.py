@@ -33,7 +33,7 @@ class WSIEG1(Steam):
         blocks_closing = "Indicator(Abs(Abs(IBLOCK - 2) - 1) <= 0) * Indicator(Abs(PMIN) <= 0)"
         self.valve_min = ConstService(f"PMIN + {blocks_closing} * valve0")
         self.valve_max = ConstService("PMAX + Indicator(IBLOCK >= 2) * Indicator(Abs(PMAX) <= 0) * valve0")
-        self.signal("speed", dead_band("slip", "db1"))
+        self.signal("speed", dead_band("slip", "-db1", "db1"))
         self.servo("speed", "valve0", "position", self.valve_min, self.valve_max)
 
         self.Tslack = ConstService(f"{MEMORY_S}")

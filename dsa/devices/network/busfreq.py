@@ -1,9 +1,11 @@
 from typing import Any
 
-from andes.core import Algeb, ExtAlgeb, IdxParam, Model, ModelData, NumParam, State
+from andes.core import Algeb, ExtAlgeb, IdxParam, NumParam, State
+
+from dsa.devices._control import Control
 
 
-class BUSFREQ(ModelData, Model):
+class BUSFREQ(Control):
     """A bus's frequency `f` in per unit: the rate of its voltage angle, through two lags.
 
     For small angles this is ANDES's BusFreq. The first lag follows the sine of its error, so the angle need not be
@@ -11,10 +13,7 @@ class BUSFREQ(ModelData, Model):
     """
 
     def __init__(self, system: Any = None, config: Any = None) -> None:
-        ModelData.__init__(self)
-        Model.__init__(self, system, config)
-        self.group = "FreqMeasurement"
-        self.flags.tds = True
+        super().__init__(system, config, "FreqMeasurement")
         self.bus = IdxParam(model="ACNode", mandatory=True)
         self.Tf = NumParam(default=0.02, non_zero=True, info="lag of the angle", unit="s")
         self.Tw = NumParam(default=0.1, info="lag of the frequency", unit="s")

@@ -1,20 +1,19 @@
 from typing import Any
 
-from andes.core import ConstService, ExtAlgeb, ExtService, IdxParam, LessThan, Model, ModelData, NumParam
+from andes.core import ConstService, ExtAlgeb, ExtService, IdxParam, LessThan, NumParam
 from andes.core.observable import Observable
 
+from dsa.devices._control import Control
 
-class FIXED(ModelData, Model):
+
+class FIXED(Control):
     """Stands in for a unit that has no dynamic record: its initial current and power factor, as a negative load.
 
     Below the cutover it is an impedance, so that the network still has a solution during a fault.
     """
 
     def __init__(self, system: Any = None, config: Any = None) -> None:
-        ModelData.__init__(self)
-        Model.__init__(self, system, config)
-        self.group = "RenGen"
-        self.flags.tds = True
+        super().__init__(system, config, "RenGen")
         self.bus = IdxParam(model="ACNode", mandatory=True)
         self.gen = IdxParam(model="StaticGen", mandatory=True)
         self.p0 = ExtService(model="StaticGen", src="p", indexer=self.gen)

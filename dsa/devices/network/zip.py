@@ -1,14 +1,16 @@
 from typing import Any
 
-from andes.core import ConstService, ExtAlgeb, IdxParam, Model, ModelData, NumParam
+from andes.core import ConstService, ExtAlgeb, IdxParam, NumParam
 from andes.core.observable import Observable
+
+from dsa.devices._control import Control
 
 # The share of each part that is left at the voltage v. PSS/E does not publish its curves: docs/loads.md has the basis.
 CURRENT_KEPT = "Piecewise((1 - (1 - 2 * v)**2 * (1 - v), v < 0.5), (1, True))"
 POWER_KEPT = "Piecewise((2 * (v / vcut)**2, 2 * v < vcut), (1 - 2 * (1 - v / vcut)**2, v < vcut), (1, True))"
 
 
-class ZIP(ModelData, Model):
+class ZIP(Control):
     """What the constant-current and constant-power parts of a bus's load draw beyond an admittance.
 
     The network holds the whole load as its initial admittance, so this device starts at zero. Both parts fade at low
@@ -16,10 +18,7 @@ class ZIP(ModelData, Model):
     """
 
     def __init__(self, system: Any = None, config: Any = None) -> None:
-        ModelData.__init__(self)
-        Model.__init__(self, system, config)
-        self.group = "DynLoad"
-        self.flags.tds = True
+        super().__init__(system, config, "DynLoad")
         self.bus = IdxParam(model="ACNode", mandatory=True)
         self.pI = NumParam(default=0.0, info="initial active power of the current part, on the system base")
         self.qI = NumParam(default=0.0, info="initial reactive power of the current part")

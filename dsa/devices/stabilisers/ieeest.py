@@ -55,8 +55,7 @@ class IEEEST(Stabiliser):
             f"{name}_direct": f"{ratio(n2, d2)} + (1 - {second}) * {ratio(n1, d1)}",
             f"{name}_of_rate": f"{second} * ({n1} - {name}_direct * {d1})",
         }
-        for constant, value in constants.items():
-            setattr(self, constant, ConstService(value))
+        self.constants(**constants)
         pull = f"{second} * ({u} - {x} - {d1} * {rate}) - (1 - {second}) * {rate}"
         setattr(self, rate, State(v_str="0", e_str=pull, t_const=getattr(self, d2)))
         motion = f"{second} * {rate} + (1 - {second}) * ({u} - {x})"
