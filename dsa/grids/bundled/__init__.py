@@ -4,10 +4,8 @@ CREDITS.md says where each comes from, and under what licence.
 """
 
 import json
-from collections import defaultdict
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 

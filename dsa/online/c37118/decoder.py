@@ -60,9 +60,7 @@ class Decoder:
             sources.append(_source(station, channel, column, starts[position]))
         if not sources:
             names = ", ".join(repr(station.name) for station in stations[:5])
-            raise InputError(
-                f"none of the stream's stations ({names}) is mapped to a bus of the model. See `channels=`"
-            )
+            raise InputError(f"none of the stream's stations ({names}) maps to a bus of the model. See `channels=`")
         self._sources: Any = Source._make(map(np.array, zip(*sources, strict=True)))  # one array per field
 
     def decode(self, frame: Frame) -> tuple[int, Floats]:

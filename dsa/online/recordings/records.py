@@ -77,9 +77,7 @@ def read_record(path: Path, channels: Sequence[Channel] | None = None) -> Record
             "Name columns like v_pu:30 and angle_deg:30, or give `channels=`. Waveforms and rotor angles are not read"
         )
     if time_s is None:
-        raise InputError(
-            f"{path}: has no time column: {', '.join(TIMES)}, or one that `channels=` gives a unit of time"
-        )
+        raise InputError(f"{path}: has no time column: {', '.join(TIMES)}, or one with a unit of time in `channels=`")
     blank = np.full(len(time_s), np.nan)
     values = np.array([[measured.get((bus, quantity), blank) for bus in buses] for quantity in range(3)])
     frames, rate_hz = _evenly_spaced(path, time_s, values.transpose(2, 0, 1))

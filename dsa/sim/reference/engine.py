@@ -15,7 +15,7 @@ from dsa.sim import record, swings
 from dsa.sim.events import INSTANT_S, EventTable
 from dsa.sim.interface import Engine, Observed
 from dsa.sim.reference.adapter import Equations
-from dsa.sim.reference.network import Topology, event_times_s, network_after
+from dsa.sim.reference.network import Topology, network_after
 from dsa.sim.reference.trapezoid import BreakdownError, Trapezoid
 from dsa.sim.results import CHANNELS, PMU_RATE_HZ, blank_outcomes
 from dsa.sim.settings import SimulationSettings
@@ -56,7 +56,9 @@ class _Run:
 
     def __init__(self, grid: Grid, equations: Equations, case: Case, settings: SimulationSettings) -> None:
         self.grid, self.equations, self.case, self.settings = grid, equations, case, settings
-        self.events_s = [time_s for time_s in event_times_s(case) if time_s < settings.longest_s]
+        events = EventTable([case.contingency], grid).rows
+        times_s = np.union1d(events["start_s"], events["end_s"])
+        self.events_s = times_s[times_s < settings.longest_s].tolist()
         self.last_event_s = float(max(self.events_s, default=0))
         self.network = self._network(-math.inf)
         self.steps: list[Floats] = []  # as dsa.sim.record lays them out

@@ -22,12 +22,6 @@ class Topology:
     in_largest: Flags  # the buses of the live island that has the most
 
 
-def event_times_s(case: Case) -> list[float]:
-    events = case.contingency.events
-    spans = [(e.start_s, e.end_s) if isinstance(e, BusFault | LineFault) else (e.time_s,) for e in events]
-    return sorted({time_s for span in spans for time_s in span})
-
-
 def network_after(grid: Grid, case: Case, machines: Ints, time_s: float) -> Topology:
     """The network once every event up to and at `time_s` has happened."""
     point, branches = case.point, grid.branches
