@@ -112,7 +112,7 @@ class BatchEngine(Engine):
         )
         out.outcome["load_mw"] = table.load_mw.clip(0).sum(axis=1)[table.point]
         vectors, lanes = workspace.vectors(len(nodes)), self._lanes(setup, table)
-        integrate.run(integrate.Run(self.network, self.units, table, setup, vectors, lanes, out))
+        integrate.run((self.network, self.units, table, setup, vectors, lanes, out))
         for case in np.flatnonzero(out.outcome["frames"] < setup.frames):
             out.window[case, :, out.outcome["frames"][case] :] = np.nan
         reason = np.array(tables.FAILURES, object)[out.outcome["failure"]]

@@ -5,7 +5,6 @@ has not converged, takes a pass that leaves its states alone.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
@@ -32,26 +31,18 @@ RELAX_AFTER, RELAXATIONS = np.array([6, 600, 1200]), np.array([0, 0.5, 0.85, 0.9
 SHORT_STEPS_AFTER_S = 0.1
 
 
-class Run(NamedTuple):
-    network: Network
-    units: Units
-    cases: Cases
-    setup: Setup
-    vectors: Vectors
-    lanes: Lanes
-    out: Output
-
-
 @inner
-def _run(run: Run) -> None:
-    stage, calls, states, outcomes = run.vectors.stage, run.vectors.calls, run.lanes.state, run.out.outcome
+def _run(
+    network: Network, units: Units, cases: Cases, setup: Setup, vectors: Vectors, lanes: Lanes, out: Output
+) -> None:
+    stage, calls, states, outcomes = vectors.stage, vectors.calls, lanes.state, out.outcome
     started = finished = 0
     for lane in range(LANES):
         states[lane].case = -1
     while finished < len(outcomes):
         for lane in range(LANES):
             state = states[lane]
-            converged = not stage[MISMATCH, lane] > run.setup.tolerance
+            converged = not stage[MISMATCH, lane] > setup.tolerance
             _hold(stage, lane)
             if state.case >= 0:
                 outcome, ended = outcomes[state.case], False
@@ -64,13 +55,13 @@ def _run(run: Run) -> None:
                 elif state.stage < STAGES[state.scheme]:
                     _next_stage(stage, states, lane)
                 else:
-                    ended = _end_step(run, lane)
+                    ended = _end_step(network, units, cases, setup, vectors, lanes, out, lane)
                 if ended or outcome.failure:
-                    _finish(run, lane)
+                    _finish(units, setup, vectors, lanes, out, lane)
                     _hold(stage, lane)
                     finished += 1
             if state.case < 0 and started < len(outcomes):
-                _start(run, lane, started)
+                _start(network, units, cases, setup, vectors, lanes, out, lane, started)
                 started += 1
         for row in range(len(calls) - 1):
             call(calls, row)
@@ -97,8 +88,17 @@ def _next_stage(stage: Floats, states: Floats, lane: int) -> None:
 
 
 @inner
-def _start(run: Run, lane: int, case: int) -> None:
-    network, units, cases, setup, vectors, lanes, out = run
+def _start(
+    network: Network,
+    units: Units,
+    cases: Cases,
+    setup: Setup,
+    vectors: Vectors,
+    lanes: Lanes,
+    out: Output,
+    lane: int,
+    case: int,
+) -> None:
     state, outcome, point = lanes.state[lane], out.outcome[case], cases.point[case]
     state.case, state.peak, state.longest_s = case, -1, setup.steps.shortest_s
     state.time_s = state.last_event_s = state.steps = state.looks = state.iterations = 0
@@ -113,16 +113,17 @@ def _start(run: Run, lane: int, case: int) -> None:
         vectors.voltage[2 * k, lane], vectors.voltage[2 * k + 1, lane] = voltage.real, voltage.imag
     for pmu in range(len(setup.measured)):
         lanes.angles[lane, pmu] = 0
-    _record_frame(run, lane, cases.voltage[point])
+    _record_frame(network, units, setup, vectors, lanes, out, lane, cases.voltage[point])
     switch(network, units, cases, vectors, lanes, lane, outcome)
     state.switched, state.stage = True, STAGES[state.scheme]
     observe.record_swings(units, vectors.memory, lanes, lane, outcome)
 
 
 @inner
-def _end_step(run: Run, lane: int) -> bool:
+def _end_step(
+    network: Network, units: Units, cases: Cases, setup: Setup, vectors: Vectors, lanes: Lanes, out: Output, lane: int
+) -> bool:
     """Records the step, then applies the events that are due or begins the next step. True if the case is over."""
-    network, units, cases, setup, vectors, lanes, out = run
     state = lanes.state[lane]
     outcome, frames = out.outcome[state.case], max(setup.frames, out.traces.shape[1])
     if state.switched:
@@ -136,7 +137,7 @@ def _end_step(run: Run, lane: int) -> bool:
             outcome.failure = NOT_FINITE
             return True
         look_due = now >= state.next_look_s
-        _record(run, lane, look_due)
+        _record(network, units, setup, vectors, lanes, out, lane, look_due)
         if now >= setup.duration_s or (outcome.frames >= setup.frames and _is_decided(setup, lanes, lane, look_due)):
             return True
         if now >= state.next_event_s:
@@ -156,9 +157,10 @@ def _end_step(run: Run, lane: int) -> bool:
 
 
 @inner
-def _record(run: Run, lane: int, look_due: bool) -> None:
+def _record(
+    network: Network, units: Units, setup: Setup, vectors: Vectors, lanes: Lanes, out: Output, lane: int, look_due: bool
+) -> None:
     """The frame and the look that are due."""
-    network, units, _, setup, vectors, lanes, out = run
     state, outcome = lanes.state[lane], out.outcome[lanes.state[lane].case]
     now, recovered_s = state.time_s + INSTANT_S, state.last_event_s + setup.recovery_s
     frame_due = outcome.frames < max(setup.frames, out.traces.shape[1]) and now >= outcome.frames / PMU_RATE_HZ
@@ -167,7 +169,7 @@ def _record(run: Run, lane: int, look_due: bool) -> None:
     if len(voltage):
         all_voltages(network, lanes.matrix[lane], vectors.voltage, lane, voltage)
     if frame_due:
-        _record_frame(run, lane, voltage)
+        _record_frame(network, units, setup, vectors, lanes, out, lane, voltage)
     if look_due:
         observe.record_look(network, units, vectors.memory, voltage if voltages_count else none, lanes, lane, outcome)
         state.next_look_s = next_look_s(state.time_s, recovered_s, setup.duration_s)
@@ -193,8 +195,16 @@ def _adapt(setup: Setup, stage: Floats, states: Floats, lane: int) -> None:
 
 
 @inner
-def _record_frame(run: Run, lane: int, voltage: Complexes) -> None:
-    network, units, _, setup, vectors, lanes, out = run
+def _record_frame(
+    network: Network,
+    units: Units,
+    setup: Setup,
+    vectors: Vectors,
+    lanes: Lanes,
+    out: Output,
+    lane: int,
+    voltage: Complexes,
+) -> None:
     case = lanes.state[lane].case
     frame = out.outcome[case].frames
     if frame < setup.frames:
@@ -205,8 +215,7 @@ def _record_frame(run: Run, lane: int, voltage: Complexes) -> None:
 
 
 @inner
-def _finish(run: Run, lane: int) -> None:
-    _, units, _, setup, vectors, lanes, out = run
+def _finish(units: Units, setup: Setup, vectors: Vectors, lanes: Lanes, out: Output, lane: int) -> None:
     state = lanes.state[lane]
     outcome = out.outcome[state.case]
     if state.steps:
@@ -218,8 +227,8 @@ def _finish(run: Run, lane: int) -> None:
 
 def _cached(digest: str) -> Callable[..., str]:
     @cached_njit(nogil=True)
-    def run(arguments: Run) -> str:
-        _run(arguments)
+    def run(arguments: tuple[Network, Units, Cases, Setup, Vectors, Lanes, Output]) -> str:
+        _run(*arguments)
         return digest
 
     return run
