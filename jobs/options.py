@@ -111,6 +111,8 @@ class CriteriaOptions:
     """By default all: angles, voltage, frequency, damping, lost supply, and a run that settles."""
     min_voltage: float | None = None
     """The least voltage, in per unit, to which every bus must recover. By default, 0.8."""
+    max_voltage: float | None = None
+    """The most, in per unit, that any bus may have from then on. By default, 1.2."""
     max_frequency_deviation: float | None = None
     """The most that the mean frequency may move, in Hz. By default, 0.5."""
     min_decay: float | None = None

@@ -24,7 +24,7 @@ def screen(
     /,
     *,
     contingencies: Path | None = None,
-    clearing_time: FaultTime = 0.1,
+    clearing_time: FaultTime | None = None,
     max_clearing_time: FaultTime = screening.LONGEST_FAULT_S,
     duration: float | None = None,
     angle_limit: float = 360.0,
@@ -42,7 +42,7 @@ def screen(
     contingencies
         A CSV list. By default, a solid fault at each end of every line, cleared by tripping the line.
     clearing_time
-        Seconds in which protection clears those default faults. Margins and checks refer to it.
+        Seconds in which protection clears those default faults, by default 0.1. Margins and checks refer to it.
     max_clearing_time
         The longest fault to try, in seconds.
     duration

@@ -17,6 +17,7 @@ class Violation(StrEnum):
 
     ANGLE = "angle"
     VOLTAGE = "voltage"
+    OVERVOLTAGE = "overvoltage"
     FREQUENCY = "frequency"
     LOST_LOAD = "lost-load"
     LOST_GENERATION = "lost-generation"
@@ -29,6 +30,7 @@ class Violation(StrEnum):
 WHERE = {
     Violation.ANGLE: "{critical_machines} broke away at {separation_s:.2f} s",
     Violation.VOLTAGE: "bus {lowest_voltage_bus} is at {recovered_voltage_pu:.3f} pu",
+    Violation.OVERVOLTAGE: "bus {highest_voltage_bus} is at {highest_voltage_pu:.3f} pu",
     Violation.FREQUENCY: "{frequency_deviation_hz:+.2f} Hz, most at machine {frequency_machine}",
     Violation.LOST_LOAD: "{lost_load_mw:.0f} MW, most at bus {lost_load_bus}",
     Violation.LOST_GENERATION: "{lost_generation_mw:.0f} MW, most at bus {lost_generation_bus}",
@@ -42,6 +44,7 @@ class Criteria(Settings):
     """What a secure case must do beyond keeping synchronism. None leaves a check out."""
 
     min_voltage: float | None = Field(default=0.8, ge=0, le=1.5)  # pu, once voltages count as recovered
+    max_voltage: float | None = Field(default=1.2, gt=0)  # likewise
     max_frequency_deviation: float | None = Field(default=0.5, gt=0)  # Hz
     min_decay: float | None = 0.0  # of the swings, per second
     max_lost_load: float | None = Field(default=300.0, ge=0)  # MW
@@ -64,6 +67,7 @@ class Criteria(Settings):
         most_mw = None if self.max_lost_share is None else self.max_lost_share * runs.load_mw
         holds = {
             Violation.VOLTAGE: _at_most(-runs.recovered_voltage_pu, self.min_voltage and -self.min_voltage),
+            Violation.OVERVOLTAGE: _at_most(runs.highest_voltage_pu, self.max_voltage),
             Violation.FREQUENCY: _at_most(runs.frequency_deviation_hz.abs(), self.max_frequency_deviation),
             Violation.LOST_LOAD: _at_most(runs.lost_load_mw, self.max_lost_load, most_mw),
             Violation.LOST_GENERATION: _at_most(runs.lost_generation_mw, self.max_lost_generation, most_mw),
@@ -88,6 +92,7 @@ class Criteria(Settings):
     def __str__(self) -> str:
         checks = {
             "voltages recover to {:g} pu": self.min_voltage,
+            "voltages are then at most {:g} pu": self.max_voltage,
             "frequency stays within {:g} Hz": self.max_frequency_deviation,
             "swings decay by {:g} per second or more": self.min_decay,
             "at most {:g} MW of load is lost": self.max_lost_load,

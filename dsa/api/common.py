@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from os import PathLike
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from dsa.analysis.criteria import PRESETS, Criteria
 from dsa.api.events import Listed, contingencies_of
 from dsa.data.simulate import LocalPool, Pool, Progress, no_progress
 from dsa.data.storage import Folder
@@ -16,6 +17,7 @@ from dsa.errors import InputError
 from dsa.grids.grid import Grid
 from dsa.grids.lists import pmus_at, read_pmus
 from dsa.grids.study import Plan, Study
+from dsa.sim.settings import SimulationSettings
 
 Out = str | PathLike[str] | Folder | None
 Pmus = Iterable[int] | str | Path | None
@@ -48,3 +50,21 @@ def folder_for(out: Out) -> Folder:
     folder = Folder(tempfile.mkdtemp(prefix="gridsa-"))
     weakref.finalize(folder, shutil.rmtree, folder.path, ignore_errors=True)
     return folder
+
+
+def criteria_of(criteria: Criteria | str | None, default: Criteria) -> Criteria:
+    if isinstance(criteria, str) and criteria in PRESETS:
+        return PRESETS[criteria]
+    if not isinstance(criteria, Criteria | None):
+        raise InputError(
+            f"criteria are a dsa.Criteria, or one of {', '.join(map(repr, PRESETS))}, and not {criteria!r}"
+        )
+    return criteria or default
+
+
+def settings_of(given: dict[str, Any]) -> SimulationSettings:
+    for name in given.keys() - SimulationSettings.model_fields.keys():
+        known = [*SimulationSettings.model_fields, *(f"criteria=dsa.Criteria({f}=...)" for f in Criteria.model_fields)]
+        hint = "".join(f" Is it {near}?" for near in known if name in near)
+        raise InputError(f"there is no argument {name}.{hint}")
+    return SimulationSettings(**given)

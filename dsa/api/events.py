@@ -50,7 +50,7 @@ def fault(
     row = {"fault_bus": bus, "duration_s": duration_s, "fault_x_pu": x_pu, "location": location, "time_s": time_s}
     place = f"bus {bus}" if location is None else f"{location} of the line"
     words, cells = _trips(trip, circuit, trip_unit)
-    return _named([f"{duration_s} s fault at {place}", *[f"through {x_pu} pu"] * bool(x_pu), *words], row | cells)
+    return _named([f"{duration_s:g} s fault at {place}", *[f"through {x_pu} pu"] * bool(x_pu), *words], row | cells)
 
 
 def trip(
@@ -92,5 +92,5 @@ def _trips(
 
 
 def _named(words: list[str], row: dict[str, Any]) -> Disturbance:
-    later = [f"at {row['time_s']} s"] * bool(row["time_s"])
+    later = [f"at {row['time_s']:g} s"] * bool(row["time_s"])
     return Disturbance(" ".join(words + later)[:MAX_NAME_LENGTH], (row,))

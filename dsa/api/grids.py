@@ -15,6 +15,8 @@ from dsa.grids.readers.names import Equipment
 from dsa.grids.readers.table import Row
 from dsa.grids.stored import compare_with_stored
 
+USUAL_PU, MOST_BEYOND_PU = (0.9, 1.1), 0.1
+
 
 def units(grid: Grid) -> pd.DataFrame:
     """The running units at the solved operating point, by `BUS:ID`."""
@@ -97,10 +99,16 @@ def _number(what: str, value: float, lowest: float = -1e9, highest: float = 1e9)
 def _stored_at(grid: Grid, point: OperatingPoint, base: OperatingPoint) -> Grid:
     """The grid as a file would hold it at this point. What was known against the old file's solution is kept."""
     growth = np.divide(abs(point.load), abs(base.load), out=np.ones(len(base.load)), where=base.load != 0)
+    before, now, number = abs(base.voltage), abs(point.voltage), grid.buses.number
+    beyond = np.maximum(np.minimum(before, USUAL_PU[0]) - now, now - np.maximum(before, USUAL_PU[1]))
+    odd = f"after the change, bus {number[beyond.argmax()]} is at {now[beyond.argmax()]:.2f} pu"
+    if beyond.max() > MOST_BEYOND_PU:
+        raise InputError(f"{grid.name}: {odd}, where no grid runs. Taps and shunts stay as they are in the file")
+    known = compare_with_stored(grid, base).findings if grid.sources else ()
     return replace(
         grid,
         buses=replace(grid.buses, voltage=point.voltage, load=point.load),
         generators=replace(grid.generators, power=point.generation),
         load_parts={bus: LoadParts(*(growth[bus] * np.array(own))) for bus, own in grid.load_parts.items()},
-        warnings=grid.warnings + (compare_with_stored(grid, base).findings if grid.sources else ()),
+        warnings=grid.warnings + known + ((odd,) if beyond.max() > 0.01 else ()),
     )

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
-from dsa.api.common import Out, Pmus, folder_for, study_of
+from dsa.api.common import Out, Pmus, folder_for, settings_of, study_of
 from dsa.api.events import Listed
 from dsa.data.simulate import Recipe
 from dsa.data.storage import Folder
 from dsa.grids.grid import Grid
-from dsa.sim.settings import SimulationSettings
 
 if TYPE_CHECKING:
     from dsa.learn.model import Model
@@ -48,7 +47,7 @@ def transfer(
         return kind(**{name: options.pop(name) for name in kind.model_fields if name in options})
 
     chosen = {"settings": taken(TransferSettings), "risk": taken(Risk), "defects": taken(Defects)}
-    recipe = Recipe(study_of(grid, contingencies, pmus), seed, SimulationSettings(**options))
+    recipe = Recipe(study_of(grid, contingencies, pmus), seed, settings_of(options))
     result = transfer(recipe, folder_for(out), bank=None if bank is None else Bank(bank), **chosen)
     if out is not None:
         result.folder.write_unless_edited("report.html", transfer_report(result).encode())

@@ -9,7 +9,7 @@ import pandas as pd
 from dsa.analysis import screening
 from dsa.analysis.cases import JudgedRecipe
 from dsa.analysis.criteria import Criteria
-from dsa.api.common import IN_PROCESS, Out, Workers, folder_for, study_of
+from dsa.api.common import IN_PROCESS, Out, Workers, criteria_of, folder_for, settings_of, study_of
 from dsa.api.events import Listed
 from dsa.data.claim import claim
 from dsa.data.provenance import study_inputs
@@ -18,7 +18,7 @@ from dsa.grids.default_lists import CLEARING_S, line_end_faults
 from dsa.grids.grid import Grid
 from dsa.grids.lists import MAX_DURATION_S
 from dsa.grids.study import Plan, Study
-from dsa.sim.engine import SimulationSettings, open_engine
+from dsa.sim.engine import open_engine
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -60,25 +60,29 @@ def screen(
     grid: Grid,
     contingencies: Listed | None = None,
     *,
-    clearing_time_s: float = CLEARING_S,
+    clearing_time_s: float | None = None,
     max_clearing_time_s: float = screening.LONGEST_FAULT_S,
-    criteria: Criteria | None = None,
+    criteria: Criteria | str | None = None,
     out: Out = None,
     workers: Workers = IN_PROCESS,
     **settings: Any,
 ) -> Screening:
     """Find each contingency's critical clearing time, and judge it as listed.
 
-    With no list, each line has a solid fault at each end for `clearing_time_s`, and then trips. `settings` are fields
-    of `SimulationSettings`. With `out`, screen.csv and report.html are written there, and the same call resumes.
+    With no list, each line has a solid fault at each end for `clearing_time_s`, or 0.1 s, and then trips.
+    `settings` are fields of `SimulationSettings`. With `out`, screen.csv and report.html are written there, and the
+    same call resumes.
     """
+    if clearing_time_s is not None and contingencies is not None:
+        raise InputError("a clearing time is for the default faults: a list gives each of its own a duration_s")
+    clearing_time_s = CLEARING_S if clearing_time_s is None else clearing_time_s
     if not all(0 < time_s <= MAX_DURATION_S for time_s in (clearing_time_s, max_clearing_time_s)):
         raise InputError(f"clearing times are in seconds, above 0 and up to {MAX_DURATION_S}")
     listed = study_of([grid], contingencies).contingencies or line_end_faults(grid, clearing_time_s)
-    chosen = SimulationSettings(**settings | {"window_s": 0})
+    chosen = settings_of(settings | {"window_s": 0})
     screening.require_room(listed, grid, max_clearing_time_s, chosen)
     study = Study([grid], contingencies=listed, plan=Plan.LISTED)
-    recipe = JudgedRecipe(study, 0, chosen, criteria or Criteria())
+    recipe = JudgedRecipe(study, 0, chosen, criteria_of(criteria, Criteria()))
     identity = {"study": study.digest, "simulation": chosen.model_dump(), "longest_fault_s": max_clearing_time_s}
     facts, folder, files = {"grid": grid.name, **recipe.facts}, folder_for(out), {}
     finished, inputs = partial(folder.exists, TABLE), study_inputs(study)

@@ -11,7 +11,7 @@ from dsa.analysis.cases import JudgedRecipe
 from dsa.analysis.criteria import Criteria
 from dsa.analysis.paper import preset_named
 from dsa.analysis.points import SecurityRecipe, swept
-from dsa.api.common import IN_PROCESS, Out, Pmus, Workers, folder_for, study_of
+from dsa.api.common import IN_PROCESS, Out, Pmus, Workers, criteria_of, folder_for, settings_of, study_of
 from dsa.api.events import Listed
 from dsa.data.dataset import Dataset
 from dsa.data.simulate import Recipe, Simulator
@@ -21,7 +21,6 @@ from dsa.grids.grid import Grid
 from dsa.grids.mix import Mix
 from dsa.grids.sampling.domain import read_domain
 from dsa.grids.study import Plan
-from dsa.sim.settings import SimulationSettings
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -47,8 +46,10 @@ class Runs:
 
     def trace(self, case: str | int | None = None) -> pd.DataFrame:
         """The case's rotor angles and speeds and its bus voltages, by time. It is run again for them."""
-        row, study = self._row(case), self.recipe.study
-        case_id = int(row.case_id)
+        return self._trace(self._row(case))
+
+    def _trace(self, row: pd.Series) -> pd.DataFrame:
+        study, case_id = self.recipe.study, int(row.case_id)
         if isinstance(self.recipe, SecurityRecipe):  # a row is a point, and names its worst contingency
             case_id = case_id * study.cases_per_point + [name for name, _ in study.contingencies].index(row["name"])
         traced = Recipe(study, self.recipe.seed, self.recipe.settings.model_copy(update={"traces": True}))
@@ -57,12 +58,12 @@ class Runs:
         return trace.set_index("time_s")
 
     def plot(self, case: str | int | None = None, quantity: str = "angle", axes: "Axes | None" = None) -> "Axes":
-        """The machines or buses whose "angle", "speed" or "voltage" moves most."""
+        """The machines or buses whose "angle", "speed" or "voltage" moves most, and those that its row names."""
         from dsa.report.traces import draw_trace
 
         row = self._row(case)
         verdict = "secure" if row.secure else f"not secure ({row.violations})"
-        return draw_trace(self.trace(int(row.case_id)), quantity, f"{row['name']}: {verdict}", axes)
+        return draw_trace(self._trace(row), quantity, f"{row['name']}: {verdict}", row, axes)
 
     def __repr__(self) -> str:
         shown = self.table[["name", "status", "secure", "max_angle_deg", "where"]]
@@ -76,10 +77,12 @@ class Runs:
         table = self.table
         if case is None:
             return table.sort_values(["secure", "max_angle_deg"], ascending=[True, False]).iloc[0]
-        found = table[table["name" if isinstance(case, str) else "case_id"] == case]
+        found = table[(table.name == str(case)) | (table.case_id == case)]
         if len(found) != 1:
-            some = ", ".join(map(repr, table.name.unique()[:5]))
-            raise InputError(f"{case!r} names {len(found)} cases: give a case_id, or a unique name, such as {some}")
+            some = table.name.head().to_dict()
+            raise InputError(
+                f"{case!r} names {len(found)} cases: give a name as text, or a case_id if names repeat: {some}"
+            )
         return found.iloc[0]
 
 
@@ -93,7 +96,7 @@ def simulate(
     cases_per_point: int | None = None,
     domain: str | None = None,
     pmus: Pmus = None,
-    criteria: Criteria | None = None,
+    criteria: Criteria | str | None = None,
     preset: Literal["paper"] | None = None,
     seed: int = 0,
     out: Out = None,
@@ -124,9 +127,9 @@ def simulate(
     count, kind = study.case_count(cases or operating_points or 0), JudgedRecipe
     if operating_points and not every_case:
         count, kind = operating_points, SecurityRecipe
-    chosen = SimulationSettings(**usual.settings.model_dump() | settings)
+    chosen = settings_of(usual.settings.model_dump() | settings)
     chosen = chosen.model_copy(update={"window_s": min(chosen.window_s, chosen.longest_s)})
-    recipe = kind(study, seed, chosen, criteria or usual.criteria)
+    recipe = kind(study, seed, chosen, criteria_of(criteria, usual.criteria))
     _ = recipe.warnings  # refuses a grid that does not start at rest, before any worker starts
 
     folder = folder_for(out)

@@ -167,6 +167,9 @@ class Grid:
     load_parts: Mapping[int, LoadParts] = field(default_factory=dict)  # by bus, where it has any
     warnings: tuple[str, ...] = ()  # known against the grid that this one was changed from
 
+    def __repr__(self) -> str:
+        return f"<Grid {self.name}: {len(self.buses.number):,} buses, {self.generators.online.sum():,} units>"
+
     def with_default_loads(self, load_model: LoadModel) -> "Grid":
         """With this load model, unless it was given one of its own."""
         own = self.load_model.model_fields_set or self.load_model == load_model

@@ -31,6 +31,8 @@ def load_grid(
     `approximate` names the kinds of stand-in that are allowed, out of `gaps.KINDS`; True or "all" allows each.
     `typical_dynamics` makes up models for the running units that the files give none.
     """
+    if not isinstance(load_model, LoadModel):
+        raise InputError(f"`load_model=` takes a LoadModel, such as LoadModel(power=1), and not {load_model!r}")
     allowed = gaps.allowed_kinds(approximate)
     path = Path(name_or_path)
     if dyr and path.suffix.lower() != ".raw":

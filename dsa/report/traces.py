@@ -22,9 +22,14 @@ def curves(trace: pd.DataFrame, quantity: str) -> pd.DataFrame:
     return table.sub(table.median(axis=1), axis=0) if quantity == "angle" else table
 
 
-def draw_trace(trace: pd.DataFrame, quantity: str, title: str, axes: Axes | None = None) -> Axes:
+def draw_trace(trace: pd.DataFrame, quantity: str, title: str, row: pd.Series, axes: Axes | None = None) -> Axes:
+    """The curves that the case's `row` names, and then those that move most."""
     table = curves(trace, quantity)
-    shown = (table.max() - table.min()).nlargest(CURVES).index
+    if quantity == "angle" and row.status == "stable":  # a machine that is cut off turns away without end
+        table = table.loc[:, table.abs().max() <= row.max_angle_deg + 1]
+    named = {"voltage": [row.lowest_voltage_bus, row.highest_voltage_bus], "speed": [row.frequency_machine]}
+    widest = (table.max() - table.min()).nlargest(CURVES).index
+    shown = [name for name in dict.fromkeys([*named.get(quantity, []), *widest]) if name in table][:CURVES]
     axes = labelled_axes(axes, quantity, title)
     axes.plot(table[shown], linewidth=1, label=list(shown))
     axes.legend(title="Bus" if quantity == "voltage" else "Machine", fontsize="small", ncols=2)

@@ -19,8 +19,9 @@ FASTEST, SLOWEST = 5, 6  # machines
 STEP_COLUMNS = 7
 
 # Looks, from the last event on.
-LOWEST_VOLTAGE_PU, LOWEST_BUS = 1, 2  # of the largest island; NaN and -1 until voltages count as recovered
-ANGLES_DEG = 3  # from here, a column per generator: its rotor angle from its island's centre of inertia, or zero
+# The voltages are of the largest island. They are NaN, and their buses -1, until they count as recovered.
+LOWEST_VOLTAGE_PU, LOWEST_BUS, HIGHEST_VOLTAGE_PU, HIGHEST_BUS = 1, 2, 3, 4
+ANGLES_DEG = 5  # from here, a column per generator: its rotor angle from its island's centre of inertia, or zero
 LOOK_INTERVAL_S = 0.25
 
 # Allocation is stated, or these would inherit its absence from the batch engine's run loop. Numba's own cache would

@@ -37,6 +37,8 @@ class Results:
     lost_load_bus: Texts  # likewise
     recovered_voltage_pu: Floats  # the lowest of any bus of the largest island, once `recovery_s` has passed
     lowest_voltage_bus: Texts
+    highest_voltage_pu: Floats  # likewise
+    highest_voltage_bus: Texts
     frequency_deviation_hz: Floats  # the largest, with its sign, of the largest island's centre of inertia
     frequency_machine: Texts  # the one farthest off nominal at that moment
     swing_decay_per_s: Floats  # late in the run; negative if swings were growing, and infinite if they had died out
@@ -61,9 +63,9 @@ COLUMNS = [field.name for field in fields(Results) if field.name not in ("window
 # What an engine writes down of each case. Buses and units are positions in the grid, or -1.
 FIGURES = (
     *("run_s", "max_angle_deg", "separation_s", "load_mw", "lost_generation_mw", "lost_load_mw"),
-    *("recovered_voltage_pu", "frequency_deviation_hz", "swing_decay_per_s"),
+    *("recovered_voltage_pu", "highest_voltage_pu", "frequency_deviation_hz", "swing_decay_per_s"),
 )
-BUSES = ("lost_load_bus", "lost_generation_bus", "lowest_voltage_bus")
+BUSES = ("lost_load_bus", "lost_generation_bus", "lowest_voltage_bus", "highest_voltage_bus")
 UNITS = ("frequency_machine", "swinging_machine")
 OUTCOME = np.dtype(
     [(name, "f8") for name in FIGURES]

@@ -8,6 +8,8 @@ import numpy as np
 from dsa.arrays import Floats
 from dsa.sim.record import (
     FASTEST,
+    HIGHEST_BUS,
+    HIGHEST_VOLTAGE_PU,
     LOWEST_BUS,
     LOWEST_VOLTAGE_PU,
     MEAN_SPEED_PU,
@@ -39,6 +41,8 @@ def summarise(
     for row in looks:
         if row[LOWEST_BUS] >= 0 and not row[LOWEST_VOLTAGE_PU] >= outcome.recovered_voltage_pu:
             outcome.recovered_voltage_pu, outcome.lowest_voltage_bus = row[LOWEST_VOLTAGE_PU], row[LOWEST_BUS]
+        if row[HIGHEST_BUS] >= 0 and not row[HIGHEST_VOLTAGE_PU] <= outcome.highest_voltage_pu:
+            outcome.highest_voltage_pu, outcome.highest_voltage_bus = row[HIGHEST_VOLTAGE_PU], row[HIGHEST_BUS]
 
     if outcome.max_angle_deg < limit_deg:
         late = spans(steps, last_event_s)[1]

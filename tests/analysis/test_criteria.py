@@ -80,6 +80,7 @@ def test_no_run_cut_short_is_secure(contingency, duration_s):
     ("figure", "violation"),
     [
         ("recovered_voltage_pu", "voltage"),
+        ("highest_voltage_pu", "overvoltage"),
         ("frequency_deviation_hz", "frequency"),
         ("swing_decay_per_s", "damping"),
         ("lost_load_mw", "lost-load"),

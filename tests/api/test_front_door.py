@@ -86,6 +86,12 @@ def test_a_file_a_table_and_calls_give_what_the_command_does(tmp_path):
         (lambda: dsa.change(GRID, dispatch_mw={30: 100, "30:1": 200}), "named twice"),
         (lambda: dsa.change(GRID, load_mw={16: np.nan}), "must be from"),
         (lambda: dsa.change(GRID, load_scale=3), "cannot make up"),
+        (lambda: dsa.change(GRID, load_scale=0.4), "where no grid runs"),
+        (lambda: dsa.screen(GRID, FAULT, clearing_time_s=0.3), "a list gives"),
+        (lambda: dsa.simulate(GRID, FAULT, criteria={"min_voltage": 0.9}), "dsa.Criteria"),
+        (lambda: dsa.simulate(GRID, FAULT, duration=10), "Is it duration_s"),
+        (lambda: dsa.simulate(GRID, [FAULT.named("1"), FAULT.named("2")]).trace(1), "names 2 cases"),
+        (lambda: dsa.load_grid("ieee39", load_model="power"), "takes a LoadModel"),
         (lambda: dsa.load_grid("ieee39", "x.dyr"), "dyr="),
     ],
 )
@@ -130,6 +136,13 @@ def test_the_worst_case_is_plotted_by_default(drawn):
     assert axes.get_title() == "$long$: not secure (angle)"
     assert axes.lines[0].get_label() == "38:1"
     assert axes.lines[0].get_ydata().max() > 250
+
+
+def test_a_plot_shows_the_bus_that_fails_and_no_machine_that_is_cut_off():
+    low = dsa.simulate(dsa.change(GRID, load_mw={12: 30}), FAULT, criteria=dsa.Criteria(min_voltage=0.9))
+    assert low.plot(quantity="voltage", axes=Figure().subplots()).lines[0].get_label() == "12"
+    cut_off = dsa.simulate(GRID, dsa.trip((2, 30)), criteria="angles").plot(axes=Figure().subplots())
+    assert "30:1" not in [line.get_label() for line in cut_off.lines]
 
 
 def test_a_temporary_dataset_goes_with_its_result_and_a_named_one_resumes(tmp_path):

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from dsa.data.simulate import Simulator
 from dsa.data.storage import Folder
 from dsa.errors import InputError
 from dsa.grids.bundled import read_bundled
@@ -12,6 +13,7 @@ from dsa.grids.powerflow.solve import solve_base
 from dsa.grids.study import Study
 from dsa.grids.synthetic.variants import source_variants
 from dsa.learn.model import load_model
+from dsa.learn.postfault.methods import DefaultMethod
 from dsa.workflows.bank import PAPER_CASES, POOLED, Bank, build_bank
 from dsa.workflows.compute import Compute
 from tests.learn.conftest import SMALL
@@ -61,3 +63,14 @@ def test_a_model_comes_back_from_its_files_and_damage_is_refused(bank, shard, tm
         load_model(tmp_path)
     with pytest.raises(InputError, match="not a model"):
         load_model(tmp_path / "nowhere")
+
+
+def test_source_runs_that_break_down_do_not_stop_the_bank(tmp_path, monkeypatch):
+    run = Simulator.run
+
+    def first_fails(simulator, recipe, case_ids, fatal=None):
+        return run(simulator, recipe, case_ids, dict.fromkeys(case_ids[::32].tolist(), "it broke down"))
+
+    monkeypatch.setattr(Simulator, "run", first_fails)
+    method = DefaultMethod(bank_scale=0.2, variants=1, width=16, epochs=1)
+    assert build_bank(Folder(tmp_path), method, 0, Compute()).source("pooled").model().card.calibration

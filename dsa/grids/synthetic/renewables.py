@@ -6,7 +6,7 @@ import numpy as np
 
 from dsa.grids.grid import Device, Grid
 from dsa.grids.powerflow.solve import solve_base
-from dsa.grids.synthetic.typical_values import REECB1, REGCA1
+from dsa.grids.typical_values import REECB1, REGCA1
 
 NAME = "ieee39-renewables"
 PLANTS = {32: "wind", 33: "solar", 36: "wind"}

@@ -8,7 +8,7 @@ import numpy as np
 from dsa.arrays import Flags, Floats
 from dsa.grids.grid import Device, Generators, Grid
 from dsa.grids.powerflow.solve import solve_base
-from dsa.grids.synthetic.typical_values import (
+from dsa.grids.typical_values import (
     CONVERTER_FUELS,
     Variation,
     converter_models,

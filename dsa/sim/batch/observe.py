@@ -129,15 +129,9 @@ def record_look(
     network: Network, units: Units, memory: Floats, voltage: Complexes, lanes: Lanes, lane: int, outcome: Any
 ) -> None:
     """Adds a row to the lane's looks. `voltage` is of every node, or empty if voltages do not count yet."""
-    state, island, row = lanes.state[lane], lanes.island[lane], lanes.looks[lane, lanes.state[lane].looks]
-    lowest, weakest = np.inf, -1
-    for node in range(len(voltage)):
-        square = voltage[node].real ** 2 + voltage[node].imag ** 2
-        if island[node] == state.main_island and square < lowest:
-            lowest, weakest = square, network.bus[node]
-    row[record.TIME_S], row[record.LOWEST_BUS] = state.time_s, weakest
-    row[record.LOWEST_VOLTAGE_PU] = np.sqrt(lowest) if weakest >= 0 else np.nan
-
+    state, row = lanes.state[lane], lanes.looks[lane, lanes.state[lane].looks]
+    row[record.TIME_S] = state.time_s
+    _record_voltages(network, voltage, lanes.island[lane], state.main_island, row)
     angles, first = row[record.ANGLES_DEG :], 0
     for generator in range(len(angles)):
         angles[generator] = 0
@@ -151,3 +145,16 @@ def record_look(
             angles[units.generator[machine]] = np.degrees(memory[units.angle_row[machine], lane] - moment / inertia)
         first += len(machines)
     state.looks += 1
+
+
+@inner
+def _record_voltages(network: Network, voltage: Complexes, island: Ints, main_island: int, row: Floats) -> None:
+    lowest = highest = np.nan
+    row[record.LOWEST_BUS] = row[record.HIGHEST_BUS] = -1
+    for node in range(len(voltage)):
+        square = voltage[node].real ** 2 + voltage[node].imag ** 2
+        if island[node] == main_island and not square >= lowest:
+            lowest, row[record.LOWEST_BUS] = square, network.bus[node]
+        if island[node] == main_island and not square <= highest:
+            highest, row[record.HIGHEST_BUS] = square, network.bus[node]
+    row[record.LOWEST_VOLTAGE_PU], row[record.HIGHEST_VOLTAGE_PU] = np.sqrt(lowest), np.sqrt(highest)

@@ -137,10 +137,11 @@ class _Run:
     def _look(self, time_s: float, z: Floats) -> None:
         equations, network = self.equations, self.network
         row = np.zeros(record.ANGLES_DEG + len(self.grid.generators.bus))
-        row[: record.ANGLES_DEG] = time_s, np.nan, -1
+        row[: record.ANGLES_DEG] = time_s, np.nan, -1, np.nan, -1
         if time_s + INSTANT_S >= self.recovered_s:
-            voltage = np.where(network.in_largest, z[equations.voltage], np.inf)
-            row[[record.LOWEST_VOLTAGE_PU, record.LOWEST_BUS]] = voltage.min(), voltage.argmin()
+            voltage = np.where(network.in_largest, z[equations.voltage], np.nan)
+            row[[record.LOWEST_VOLTAGE_PU, record.LOWEST_BUS]] = np.nanmin(voltage), np.nanargmin(voltage)
+            row[[record.HIGHEST_VOLTAGE_PU, record.HIGHEST_BUS]] = np.nanmax(voltage), np.nanargmax(voltage)
         for members in network.islands:
             angle_deg, inertia = np.degrees(z[equations.rotor_angle[members]]), equations.inertia[members]
             centre_deg = np.average(angle_deg, weights=np.minimum(inertia, INFINITE_INERTIA))
@@ -185,5 +186,6 @@ class _Run:
         machines = [self.grid.generator_names[unit] for unit in self.equations.machine[order]]
         names = [f"{quantity}:{name}" for quantity in ("angle_deg", "speed_pu") for name in machines]
         rotors = [self._series(k, len(order))[:, order] for k in (2, 3)]
-        table = np.column_stack([np.arange(len(self.samples)) / PMU_RATE_HZ, *rotors, self._series(0, len(numbers))])
-        return pd.DataFrame(table, columns=["time_s", *names, *(f"v_pu:{number}" for number in numbers)])
+        voltages = self._series(0, len(numbers))[:, numbers > 0]  # inner buses have no number that users know
+        table = np.column_stack([np.arange(len(self.samples)) / PMU_RATE_HZ, *rotors, voltages])
+        return pd.DataFrame(table, columns=["time_s", *names, *(f"v_pu:{number}" for number in numbers[numbers > 0])])
