@@ -1,6 +1,7 @@
 """The one meaning of "secure". Every check is written as what must hold, so a missing figure fails it."""
 
 from enum import StrEnum
+from string import Formatter
 from typing import Any
 
 import numpy as np
@@ -80,14 +81,15 @@ class Criteria(Settings):
     def verdicts(self, runs: pd.DataFrame) -> pd.DataFrame:
         """Per case: `secure`, its `violations` with spaces between, and `where` each lies."""
         found = self.violations(runs)
-        insecure = found.any(axis=1).to_numpy()
         names, places = np.full((2, len(runs)), "", object)
-        rows = zip(np.flatnonzero(insecure), found.to_numpy()[insecure], runs[insecure].to_dict("records"), strict=True)
-        for k, flags, run in rows:
-            own = [violation for violation, flag in zip(Violation, flags, strict=True) if flag]
-            names[k] = " ".join(own)
-            places[k] = "; ".join(f"{violation}: {WHERE[violation].format_map(run)}" for violation in own)
-        return pd.DataFrame({"secure": ~insecure, "violations": names, "where": places}, runs.index)
+        for violation, text in WHERE.items():
+            rows = np.flatnonzero(found[violation])
+            fields = [field for _, field, _, _ in Formatter().parse(text) if field]
+            for k, *figures in zip(rows, *(runs[field].iloc[rows].tolist() for field in fields), strict=True):
+                place = f"{violation}: {text.format_map(dict(zip(fields, figures, strict=True)))}"
+                names[k] = f"{names[k]} {violation}".lstrip()
+                places[k] = f"{places[k]}; {place}".removeprefix("; ")
+        return pd.DataFrame({"secure": ~found.any(axis=1), "violations": names, "where": places}, runs.index)
 
     def __str__(self) -> str:
         checks = {
