@@ -18,7 +18,7 @@ from dsa.learn.trust.calibration import Risk
 from dsa.workflows.bank import Bank
 from dsa.workflows.target import TransferSettings
 from dsa.workflows.transfer import transfer
-from jobs.options import StudyOptions
+from jobs.common.options import StudyOptions
 
 COLUMNS = ("accuracy", "missed", "false_alarms", "unstable_recall")
 

@@ -15,9 +15,9 @@ from dsa.report.models import adapt_report
 from dsa.workflows import adapt as workflow
 from dsa.workflows.adapt import AdaptSettings
 from jobs.cli import run_script
-from jobs.folders import lasting_folder
-from jobs.learning import Learning, RiskOptions, figures_text, model_output, verdicts_text
-from jobs.options import Job, StudyOptions
+from jobs.common.folders import lasting_folder
+from jobs.common.learning import Learning, RiskOptions, figures_text, model_output, verdicts_text
+from jobs.common.options import Job, StudyOptions
 
 
 def adapt(

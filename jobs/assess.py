@@ -14,8 +14,8 @@ from dsa.online.channels import read_channels
 from dsa.online.recordings.records import read_record
 from dsa.online.snapshots import PointJudge, pre_fault_design
 from jobs.cli import run_script
-from jobs.folders import lasting_folder
-from jobs.options import GridOptions, Output, basis
+from jobs.common.folders import lasting_folder
+from jobs.common.options import GridOptions, Output, basis
 
 
 @Parameter(name="*", group="For a pre-fault model")

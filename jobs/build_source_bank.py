@@ -5,8 +5,8 @@ from dsa.data.claim import MANIFEST
 from dsa.workflows.bank import bank_settings, build_bank
 from dsa.workflows.compute import read_costs
 from jobs.cli import run_script
-from jobs.learning import Learning, figures_text
-from jobs.options import Job, StudyOptions
+from jobs.common.learning import Learning, figures_text
+from jobs.common.options import Job, StudyOptions
 
 
 def build_source_bank(

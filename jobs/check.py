@@ -7,7 +7,7 @@ from typing import Any
 import dsa
 from dsa.analysis.check import UNDISTURBED_S
 from jobs.cli import Refusal, run_script
-from jobs.options import GridOptions, Output, basis
+from jobs.common.options import GridOptions, Output, basis
 
 
 def check(grid: str, /, *, options: GridOptions = GridOptions(), output: Output = Output()) -> str:

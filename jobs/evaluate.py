@@ -6,9 +6,9 @@ from dsa.learn.model import load_model
 from dsa.pmu.defects import Defects
 from dsa.workflows.evaluate import evaluate_on
 from jobs.cli import run_script
-from jobs.folders import lasting_folder
-from jobs.learning import DefectOptions, figures_text, verdicts_text
-from jobs.options import Output, basis
+from jobs.common.folders import lasting_folder
+from jobs.common.learning import DefectOptions, figures_text, verdicts_text
+from jobs.common.options import Output, basis
 
 
 def evaluate(model: str, dataset: str, /, *, defects: DefectOptions = Defects(), output: Output = Output()) -> str:

@@ -11,9 +11,9 @@ from dsa.errors import InputError
 from dsa.online.channels import read_channels
 from dsa.online.recordings import importing
 from jobs.cli import run_script
-from jobs.folders import lasting_folder
-from jobs.options import Output
-from jobs.progress import progress_bar
+from jobs.common.folders import lasting_folder
+from jobs.common.options import Output
+from jobs.common.progress import progress_bar
 
 
 def import_records(

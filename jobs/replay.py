@@ -16,9 +16,9 @@ from dsa.online.c37118.client import host_and_port
 from dsa.online.c37118.replay import Server, Stream
 from dsa.pmu.defects import Defects
 from jobs.cli import run_script
-from jobs.folders import lasting_folder
-from jobs.learning import DefectOptions
-from jobs.options import Count, Output
+from jobs.common.folders import lasting_folder
+from jobs.common.learning import DefectOptions
+from jobs.common.options import Count, Output
 
 
 def replay(

@@ -11,8 +11,8 @@ from dsa.papers import contrastive, transfer
 from dsa.papers.contrastive_report import contrastive_report
 from dsa.papers.transfer_report import reproduction_report
 from jobs.cli import run_script
-from jobs.learning import REPORT, Learning
-from jobs.options import Job
+from jobs.common.learning import REPORT, Learning
+from jobs.common.options import Job
 
 
 def reproduce(

@@ -13,10 +13,10 @@ from dsa.workflows.bank import Bank
 from dsa.workflows.cost import CostSettings, cost_study
 from dsa.workflows.target import TransferSettings
 from jobs.cli import run_script
-from jobs.folders import lasting_folder
-from jobs.learning import REPORT, Learning
-from jobs.options import Job, StudyOptions, basis
-from jobs.progress import progress_bar
+from jobs.common.folders import lasting_folder
+from jobs.common.learning import REPORT, Learning
+from jobs.common.options import Job, StudyOptions, basis
+from jobs.common.progress import progress_bar
 
 
 def scaling_study(

@@ -11,9 +11,9 @@ import dsa
 from dsa.analysis import screening
 from dsa.api.common import Workers
 from jobs.cli import run_script
-from jobs.options import CriteriaOptions, GridOptions, Job, basis
-from jobs.pools import simulation_pool
-from jobs.progress import progress_bar
+from jobs.common.options import CriteriaOptions, GridOptions, Job, basis
+from jobs.common.pools import simulation_pool
+from jobs.common.progress import progress_bar
 
 FaultTime = Annotated[float, Parameter(validator=validators.Number(gt=0, lte=10))]
 SHOWN = 10

@@ -16,9 +16,9 @@ from dsa.api.common import Workers
 from dsa.api.simulation import Runs
 from dsa.sim.results import Status
 from jobs.cli import run_script
-from jobs.options import Count, CriteriaOptions, Job, StudyOptions, basis, given
-from jobs.pools import simulation_pool
-from jobs.progress import progress_bar
+from jobs.common.options import Count, CriteriaOptions, Job, StudyOptions, basis, given
+from jobs.common.pools import simulation_pool
+from jobs.common.progress import progress_bar
 
 
 def simulate(

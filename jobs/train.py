@@ -9,9 +9,9 @@ from dsa.learn.trust.calibration import Risk
 from dsa.pmu.defects import Defects
 from dsa.workflows import train as workflow
 from jobs.cli import run_script
-from jobs.folders import lasting_folder
-from jobs.learning import DefectOptions, Learning, RiskOptions, TrainingOptions, figures_text
-from jobs.options import Count, Job, basis
+from jobs.common.folders import lasting_folder
+from jobs.common.learning import DefectOptions, Learning, RiskOptions, TrainingOptions, figures_text
+from jobs.common.options import Count, Job, basis
 
 
 def train(

@@ -17,9 +17,9 @@ from dsa.workflows import transfer as workflow
 from dsa.workflows.bank import Bank
 from dsa.workflows.target import TransferSettings
 from jobs.cli import run_script
-from jobs.folders import lasting_folder
-from jobs.learning import DefectOptions, Learning, RiskOptions, figures_text, model_output, verdicts_text
-from jobs.options import Job, StudyOptions
+from jobs.common.folders import lasting_folder
+from jobs.common.learning import DefectOptions, Learning, RiskOptions, figures_text, model_output, verdicts_text
+from jobs.common.options import Job, StudyOptions
 
 
 def transfer(

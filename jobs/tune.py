@@ -11,9 +11,9 @@ from dsa.learn.core.supervised import Training
 from dsa.pmu.defects import Defects
 from dsa.workflows import tune as workflow
 from jobs.cli import run_script
-from jobs.folders import lasting_folder
-from jobs.learning import DefectOptions, Learning, TrainingOptions, figures_text
-from jobs.options import Job
+from jobs.common.folders import lasting_folder
+from jobs.common.learning import DefectOptions, Learning, TrainingOptions, figures_text
+from jobs.common.options import Job
 
 
 def tune(

@@ -23,8 +23,8 @@ from dsa.online.stream import StreamWatch
 from dsa.online.web import serving
 from jobs.assess import Simulating
 from jobs.cli import run_script
-from jobs.folders import lasting_folder
-from jobs.options import Count, Output
+from jobs.common.folders import lasting_folder
+from jobs.common.options import Count, Output
 
 Word = Annotated[int, Parameter(validator=validators.Number(gte=0, lte=0xFFFF))]
 

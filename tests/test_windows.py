@@ -23,7 +23,7 @@ from dsa.online.c37118.client import Pdc, follow
 from dsa.online.c37118.frames import Kind
 from dsa.online.c37118.replay import Server, Stream
 from jobs.cli import COMMANDS, main
-from jobs.progress import progress_bar
+from jobs.common.progress import progress_bar
 from tests.servers import ROOT, tool
 
 DSA = [sys.executable, "-c", "import sys, jobs.cli; sys.exit(jobs.cli.main())"]

@@ -12,7 +12,6 @@ from dsa.analysis.cases import JudgedRecipe
 from dsa.analysis.criteria import Violation
 from dsa.analysis.security import SecurityCheck
 from dsa.arrays import Ints
-from dsa.data.dataset import Dataset
 from dsa.data.shard import Shard
 from dsa.data.simulate import Simulator
 from dsa.errors import InputError
@@ -119,19 +118,3 @@ def swept(study: Study) -> Study:
     if odd := set.union(*lines) - set.intersection(*lines):
         raise InputError(f"line {min(odd)} is in service in only some of the cases, so give `contingencies=`")
     return replace(study, plan=Plan.SWEEP, contingencies=line_faults(study.grids[0]))
-
-
-def holds_points(dataset: Dataset) -> bool:
-    return "security" in dataset.manifest["settings"]
-
-
-def require_task(dataset: Dataset, *, points: bool) -> Dataset:
-    """The dataset, if it holds what the caller's model reads."""
-    if holds_points(dataset) != points:
-        faults, steady = (
-            "faults (`cases=`), for a post-fault",
-            "operating points (`operating_points=`), for a pre-fault",
-        )
-        held, wanted = (faults, steady) if points else (steady, faults)
-        raise InputError(f"{dataset.folder} holds {held} model. This needs {wanted} one.")
-    return dataset

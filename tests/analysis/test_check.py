@@ -27,7 +27,7 @@ def test_it_names_the_device_of_each_finding():
 def test_the_command_reports_and_gives_status_2_for_a_problem(capsys, monkeypatch):
     assert main(["check", "ieee9", "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["models"] == {"GENROU": 3, "SEXS": 3, "TGOV1": 3}
-    monkeypatch.setattr("jobs.options.load_grid", lambda *_, **__: small_grid({"GENCLS": {"D": -4.0}})[0])
+    monkeypatch.setattr("jobs.common.options.load_grid", lambda *_, **__: small_grid({"GENCLS": {"D": -4.0}})[0])
     assert main(["check", "unstable.raw", "--json"]) == 2
     out, err = capsys.readouterr()
     assert json.loads(out)["problems"][0] in err

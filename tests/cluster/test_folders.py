@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from jobs.folders import lasting_folder
+from jobs.common.folders import lasting_folder
 
 
 @pytest.mark.parametrize(("runtime_env", "under"), [({"working_dir": "gcs://files.zip"}, "storage"), ({}, "here")])

@@ -10,7 +10,7 @@ from dsa.learn.trust.calibration import Risk
 from dsa.papers.experiments import paper_recipe
 from dsa.workflows.compute import Compute
 from dsa.workflows.train import train
-from jobs.learning import Learning
+from jobs.common.learning import Learning
 
 
 @pytest.fixture(scope="package")

@@ -19,7 +19,7 @@ FIGURES = ("cases", "accuracy", "missed", "false_alarms", "uncertain", "drifted"
 @pytest.fixture(autouse=True)
 def untouched(released, monkeypatch):
     """Commands run without Ray, and must leave every file of the release as it was."""
-    monkeypatch.setattr("jobs.learning.Learning.compute", lambda *_: Compute())
+    monkeypatch.setattr("jobs.common.learning.Learning.compute", lambda *_: Compute())
     before = contents(released)
     yield
     assert {name: content for name, content in contents(released).items() if name in before} == before

@@ -13,8 +13,8 @@ from dsa.learn.trust.calibration import Risk
 from dsa.pmu.defects import Defects
 from dsa.workflows.compute import Compute
 from dsa.workflows.result import MODEL, ModelResult
-from jobs.options import Count, Job, basis
-from jobs.progress import progress_bar
+from jobs.common.options import Count, Job, basis
+from jobs.common.progress import progress_bar
 
 REPORT = "report.html"
 TrainingOptions = Annotated[Training, Parameter(name="*", group="Training")]

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from dsa.data.simulate import LocalPool, Pool
 from dsa.data.storage import Folder
-from jobs.options import Job
+from jobs.common.options import Job
 
 WORTH_RAY_S = 15.0  # one process finishes less work than this before Ray's start has paid for itself
 

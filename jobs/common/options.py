@@ -15,7 +15,7 @@ from dsa.errors import InputError
 from dsa.grids.grid import Grid, LoadModel
 from dsa.grids.load import load_grid
 from dsa.grids.study import Study
-from jobs.folders import lasting_folder
+from jobs.common.folders import lasting_folder
 
 Count = Annotated[int, Parameter(validator=validators.Number(gte=1))]
 WARNINGS_SHOWN = 10
