@@ -60,7 +60,7 @@ class Recipe:
         study = self.study
         EventTable(study.contingencies, study.grids[0]).require_room(self.settings)
         if not study.contingencies:
-            require_room("the scenario mix", study.mix.clearing_time_s[1], self.settings)
+            require_room("the scenario mix", study.mix.last_event_s, self.settings)
 
     def __getstate__(self) -> bytes:
         # Ray would hand the arrays over read-only, for which Numba compiles every kernel a second time.

@@ -38,7 +38,14 @@ class GeneratorTrip(NamedTuple):
     time_s: float
 
 
-Event = BusFault | LineFault | BranchTrip | GeneratorTrip
+class LoadTrip(NamedTuple):
+    """All the load of a bus. Its shunts stay."""
+
+    bus: int
+    time_s: float
+
+
+Event = BusFault | LineFault | BranchTrip | GeneratorTrip | LoadTrip
 
 
 class Contingency(NamedTuple):

@@ -15,6 +15,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from dsa.arrays import Complexes, Flags, Floats, Ints, Texts
+from dsa.grids.model_errors import ModelErrors
 from dsa.settings import Settings
 
 ROUNDING = 1e-9  # of shares that add up to 1
@@ -214,3 +215,4 @@ class OperatingPoint:
     generation: Complexes  # per generator; zero where offline
     generator_online: Flags
     branch_online: Flags
+    errors: ModelErrors | None = None  # without them, the dynamics are the grid's own

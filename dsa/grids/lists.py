@@ -10,7 +10,16 @@ import numpy as np
 import pandas as pd
 
 from dsa.arrays import Ints
-from dsa.grids.events import SOLID_FAULT_X_PU, BranchTrip, BusFault, Contingency, Event, GeneratorTrip, LineFault
+from dsa.grids.events import (
+    SOLID_FAULT_X_PU,
+    BranchTrip,
+    BusFault,
+    Contingency,
+    Event,
+    GeneratorTrip,
+    LineFault,
+    LoadTrip,
+)
 from dsa.grids.grid import Grid
 from dsa.grids.readers.names import Equipment
 from dsa.grids.readers.sheets import TextSheet, read_text_sheets
@@ -18,7 +27,7 @@ from dsa.grids.readers.table import Row, read_table, rows_of_frame
 
 COLUMNS = (
     *("name", "fault_bus", "duration_s", "fault_x_pu", "trip_from", "trip_to", "trip_circuit", "trip_generator"),
-    *("trip_third", "location", "time_s"),
+    *("trip_third", "location", "time_s", "trip_load"),
 )
 FREE_TEXT = ("note", "notes", "comment", "comments", "remark", "remarks", "description")
 OPTIONAL = (*COLUMNS[1:], *FREE_TEXT)
@@ -82,8 +91,12 @@ def contingency_rows(contingencies: Iterable[Contingency], grid: Grid) -> list[d
 
 def list_digest(contingencies: Iterable[Contingency], grid: Grid) -> str:
     """A hash of what a list says, whatever the order of its rows or of the grid's equipment."""
-    rows = sorted(str([str(cell) for cell in row.values()]) for row in contingency_rows(contingencies, grid))
-    return hashlib.sha256("".join(rows).encode()).hexdigest()[:16]
+    # Stored models name their list by this hash, so a row that trips no load must not take in that column.
+    rows = [
+        str([str(cell) for name, cell in row.items() if name != "trip_load" or cell])
+        for row in contingency_rows(contingencies, grid)
+    ]
+    return hashlib.sha256("".join(sorted(rows)).encode()).hexdigest()[:16]
 
 
 def _could_be_event(row: Row) -> bool:
@@ -133,6 +146,8 @@ def _events(row: Row, equipment: Equipment) -> list[Event]:
     events += [BranchTrip(branch, end_s) for branch in branches]
     if "trip_generator" in cells:
         events.append(GeneratorTrip(equipment.generator(row, "trip_generator"), end_s))
+    if "trip_load" in cells:
+        events.append(LoadTrip(equipment.load(row, "trip_load"), end_s))
     if not events:
         raise row.error(f"{cells['name']!r} has neither a fault nor a trip")
     return events
@@ -186,4 +201,5 @@ def _rows_of(contingency: Contingency, equipment: Equipment) -> list[dict[str, A
         rows.append({"time_s": branch_trips[0].time_s} | take_branch(branch_trips[0]))
     while generator_trips:
         rows.append({"time_s": generator_trips[0].time_s} | take_generator(generator_trips[0]))
-    return rows
+    load_trips = (event for event in contingency.events if isinstance(event, LoadTrip))
+    return rows + [{"time_s": trip.time_s, "trip_load": int(grid.buses.number[trip.bus])} for trip in load_trips]

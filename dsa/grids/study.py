@@ -11,13 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from dsa.arrays import Ints
+from dsa.arrays import Ints, Texts
 from dsa.errors import InputError
 from dsa.grids.events import BranchTrip, Case, Contingency, GeneratorTrip, LineFault
 from dsa.grids.grid import Grid, OperatingPoint
-from dsa.grids.mix import Mix
+from dsa.grids.mix import AnyMix, EventKind, FieldMix, Mix
 from dsa.grids.sampling.domain import Domain, DomainSampler
 from dsa.grids.sampling.faults import FaultSampler
+from dsa.grids.sampling.field_events import FieldEventSampler
+from dsa.grids.sampling.field_points import FieldPointSampler
 from dsa.grids.sampling.points import Kept, PointSampler
 from dsa.grids.sampling.scenarios import ScenarioTable
 from dsa.grids.seasons import Translation, require_buses, require_one_grid
@@ -26,7 +28,7 @@ MAX_CASES = 100_000_000
 
 
 class Plan(StrEnum):
-    SAMPLED = "sampled"  # sampled operating points, each with sampled faults or with draws from the list
+    SAMPLED = "sampled"  # sampled operating points, each with sampled events or with draws from the list
     LISTED = "listed"  # every listed contingency at each grid's base point
     SWEEP = "sweep"  # sampled operating points, each against every listed contingency
 
@@ -43,7 +45,7 @@ class Draw:
 
     cases: list[Case]
     grid: Ints  # each case's position in `Study.grids`
-    # Their scenario: case_id, operating_point, and the columns of `scenarios.ScenarioTable`.
+    # Their scenario: case_id, operating_point, kind, and the columns of `scenarios.ScenarioTable`.
     columns: dict[str, Any]
 
 
@@ -60,7 +62,7 @@ class Study:
     """
 
     grids: Sequence[Grid]
-    mix: Mix = field(default_factory=Mix)
+    mix: AnyMix = field(default_factory=Mix)
     contingencies: Sequence[Contingency] = ()
     pmus: Ints | None = None  # by default, the buses of running units that every grid has
     plan: Plan = Plan.SAMPLED
@@ -123,13 +125,22 @@ class Study:
         ids = np.fromiter(case_ids, np.int64)
         point_ids, members = np.divmod(ids, self.cases_per_point)
         drawn = {point_id: self._draw_point(seed, point_id) for point_id in np.unique(point_ids).tolist()}
-        cases = []
-        for point_id, member in zip(point_ids.tolist(), members.tolist(), strict=True):
+        grid, kinds, cases = point_ids % len(self.grids), self.kinds_of(ids), []
+        for case_id, point_id, member, kind in zip(ids.tolist(), point_ids.tolist(), members, kinds, strict=True):
             point, contingencies = drawn[point_id]
-            cases.append(Case(point, contingencies[member]))
-        grid = point_ids % len(self.grids)
-        columns = {"case_id": ids, "operating_point": point_ids, **self._table.columns(grid, cases)}
+            if contingencies:
+                cases.append(Case(point, contingencies[member]))
+            else:  # the field mix draws only the members that are asked for, each from its own stream
+                sampler, rng = self._field_events[point_id % len(self.grids)], _stream(seed, point_id, member)
+                cases.append(Case(point, Contingency(f"case-{case_id}", sampler.draw(rng, point, EventKind(kind)))))
+        columns = {"case_id": ids, "operating_point": point_ids, "kind": kinds, **self._table.columns(grid, cases)}
         return Draw(cases, grid, columns)
+
+    def kinds_of(self, case_ids: Iterable[int]) -> Texts:
+        """Each case's `EventKind` as text, for any seed and without drawing it. Empty for a listed contingency."""
+        point_ids, members = np.divmod(np.fromiter(case_ids, np.int64), self.cases_per_point)
+        kinds = np.array([""] if self.contingencies else [kind.value for kind in self.mix.kinds], object)
+        return kinds[(point_ids // len(self.grids) + members) % len(kinds)]
 
     def within(self, domain: Domain) -> "Study":
         """This study under other conditions. Contingencies of a line that the domain takes out are dropped."""
@@ -149,12 +160,15 @@ class Study:
         sampler, listed, count = self._points[grid], self.lists[grid], self.cases_per_point
         if self.plan == Plan.LISTED:
             return sampler.base, listed
-        rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=[point_id]))
+        rng = _stream(seed, point_id)
+        if listed and self.plan == Plan.SAMPLED:
+            listed = [listed[k] for k in rng.choice(len(listed), count, replace=len(listed) < count)]
+        point = sampler.draw(rng, _named_by(listed))
+        # A sweep labels its points secure or not, which has one meaning: by the grid's own dynamics.
+        if isinstance(sampler, FieldPointSampler) and self.plan == Plan.SAMPLED:
+            return replace(point, errors=sampler.draw_errors(rng)), listed
         if listed:
-            if self.plan == Plan.SAMPLED:
-                listed = [listed[k] for k in rng.choice(len(listed), count, replace=len(listed) < count)]
-            return sampler.draw(rng, _named_by(listed)), listed
-        point = sampler.draw(rng, _named_by(()))
+            return point, listed
         faults = enumerate(self._faults[grid].draw(rng, point, count), point_id * count)
         return point, [Contingency(f"case-{case_id}", events) for case_id, events in faults]
 
@@ -170,15 +184,25 @@ class Study:
     @cached_property
     def _points(self) -> list[PointSampler]:
         mix = self.mix
+        if isinstance(mix, FieldMix) and self.plan != Plan.LISTED:
+            return [FieldPointSampler(grid, mix) for grid in self.grids]
         return [DomainSampler(g, mix) if isinstance(mix, Domain) else PointSampler(g, mix) for g in self.grids]
 
     @cached_property
     def _faults(self) -> list[FaultSampler]:
-        return [FaultSampler(points.grid, points.base, self.mix) for points in self._points]
+        return [FaultSampler(points.grid, points.base, self.mix, points.grid.branches.lines) for points in self._points]
+
+    @cached_property
+    def _field_events(self) -> list[FieldEventSampler]:
+        return [FieldEventSampler(points) for points in self._points if isinstance(points, FieldPointSampler)]
 
     @cached_property
     def _table(self) -> ScenarioTable:
         return ScenarioTable(self.grids, self.lists)
+
+
+def _stream(seed: int, *key: int) -> np.random.Generator:
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))
 
 
 def _named_by(contingencies: Sequence[Contingency]) -> Kept:

@@ -8,7 +8,7 @@ import numpy as np
 
 from dsa.arrays import Flags, Floats, Ints
 from dsa.errors import InputError
-from dsa.grids.events import BranchTrip, BusFault, Case, Contingency, Event, GeneratorTrip, LineFault
+from dsa.grids.events import BranchTrip, BusFault, Case, Contingency, Event, GeneratorTrip, LineFault, LoadTrip
 from dsa.grids.grid import Grid
 from dsa.grids.powerflow.solve import find_islands
 from dsa.grids.seasons import branch_names
@@ -23,6 +23,7 @@ class Kind(IntEnum):
     LINE_FAULT = 1
     BRANCH_TRIP = 2
     GENERATOR_TRIP = 3
+    LOAD_TRIP = 4
 
 
 # A trip ends when it starts. `at` is the position of the bus, branch or generator.
@@ -50,7 +51,7 @@ class EventTable:
     def _require_sense(self, grid: Grid) -> None:
         kind, at, start_s, end_s, x_pu, location = (self.rows[name] for name in EVENT.names or ())
         buses, branches, units = len(grid.buses.number), len(grid.branches.online), len(grid.generators.online)
-        count = np.array([buses, branches, branches, units])[kind]
+        count = np.array([buses, branches, branches, units, buses])[kind]
         rules = {
             f"names equipment that {grid.name} does not have": (at >= 0) & (at < count),
             "must start at 0 s or later, and end no sooner": (start_s >= 0) & (end_s >= start_s),
@@ -118,4 +119,6 @@ def _row(event: Event) -> tuple[int, int, float, float, float, float]:
             return Kind.BRANCH_TRIP, index(event.branch), event.time_s, event.time_s, 0, 0
         case GeneratorTrip():
             return Kind.GENERATOR_TRIP, index(event.generator), event.time_s, event.time_s, 0, 0
+        case LoadTrip():
+            return Kind.LOAD_TRIP, index(event.bus), event.time_s, event.time_s, 0, 0
     raise InputError(f"{event!r} is not an event")

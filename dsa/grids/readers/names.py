@@ -38,6 +38,12 @@ class Equipment:
             raise row.error(f"{column} {number} is an unknown bus: {self.grid.name} has no such bus in service")
         return self._buses[number]
 
+    def load(self, row: Row, column: str) -> int:
+        bus = self.bus(row, column)
+        if not self.grid.buses.load[bus]:
+            raise row.error(f"{column} {row.cells[column]}: there is no load at that bus")
+        return bus
+
     def branches(self, row: Row, bus_columns: list[str], circuit_column: str) -> list[int]:
         """The branch between two buses, named from either end, or the windings that join three."""
         numbers = [int(self.grid.buses.number[self.bus(row, column)]) for column in bus_columns]

@@ -10,7 +10,7 @@ from pydantic import Field, ValidationError, model_validator
 
 from dsa.errors import InputError
 from dsa.grids.grid import Grid, OperatingPoint
-from dsa.grids.mix import Mix
+from dsa.grids.mix import AnyMix, FieldMix, Mix
 from dsa.grids.powerflow.solve import find_islands
 from dsa.grids.readers.files import read_toml
 from dsa.grids.sampling.points import Kept, PointSampler
@@ -59,8 +59,10 @@ PRESETS = {
 }
 
 
-def mix_of(fields: Mapping[str, Any]) -> Mix:
+def mix_of(fields: Mapping[str, Any]) -> AnyMix:
     """The mix or domain that a dataset or a model recorded."""
+    if "kinds" in fields:
+        return FieldMix(**fields)
     return Domain(**fields) if "outages" in fields else Mix(**fields)
 
 

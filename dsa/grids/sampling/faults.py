@@ -3,11 +3,11 @@
 import numpy as np
 import scipy  # which loads its slow parts only when they are used
 
-from dsa.arrays import Floats
+from dsa.arrays import Floats, Ints
 from dsa.errors import InputError
 from dsa.grids.events import BranchTrip, LineFault
 from dsa.grids.grid import Grid, OperatingPoint
-from dsa.grids.mix import Mix
+from dsa.grids.mix import AnyMix
 from dsa.grids.sampling.severity import estimate_cct_s
 
 # Each line is judged in stretches, short near its ends, where severity changes fastest.
@@ -20,9 +20,9 @@ NEGLIGIBLE_RISK = 0.005
 
 
 class FaultSampler:
-    def __init__(self, grid: Grid, base: OperatingPoint, mix: Mix) -> None:
+    def __init__(self, grid: Grid, base: OperatingPoint, mix: AnyMix, lines: Ints) -> None:
         self._mix = mix
-        self._lines = grid.branches.lines
+        self._lines = lines
         if not len(self._lines):
             raise InputError(f"{grid.name}: there is no line in service to put a fault on. Give a contingency list.")
         cct_s = estimate_cct_s(grid, base, self._lines, (STRETCH_ENDS[1:] + STRETCH_ENDS[:-1]) / 2).ravel()
@@ -47,7 +47,7 @@ class FaultSampler:
         return [(LineFault(branch, at, 0.0, end_s), BranchTrip(branch, end_s)) for branch, at, end_s in drawn]
 
 
-def _lean(even: Floats, risk: Floats, mix: Mix) -> Floats:
+def _lean(even: Floats, risk: Floats, mix: AnyMix) -> Floats:
     """Weights that follow a power of the risk, just high enough to bring the mean risk into the mix's range."""
 
     def weights(lean: float) -> Floats:

@@ -1,5 +1,6 @@
 """Drawing operating points around a grid's base case."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ from dsa.arrays import Complexes, Flags, Floats, Ints
 from dsa.errors import InputError
 from dsa.grids.grid import Grid, OperatingPoint
 from dsa.grids.islands import label_islands
-from dsa.grids.mix import Mix
+from dsa.grids.mix import AnyMix
 from dsa.grids.powerflow.newton import share_by_headroom
 from dsa.grids.powerflow.solve import DivergenceError, PowerFlow
 
@@ -27,7 +28,7 @@ class Kept(NamedTuple):
 
 
 class PointSampler:
-    def __init__(self, grid: Grid, mix: Mix) -> None:
+    def __init__(self, grid: Grid, mix: AnyMix) -> None:
         self.grid, self.mix = grid, mix
         self._flow = flow = PowerFlow(grid)
         self.base = flow.base
@@ -48,8 +49,11 @@ class PointSampler:
 
     def draw(self, rng: np.random.Generator, kept: Kept) -> OperatingPoint:
         """A solved point. A draw that cannot be balanced or solved, or has voltages out of bounds, is made again."""
-        for _ in range(MAX_DRAWS):
-            if point := self._try(rng, kept):
+        return self._first_solved(lambda _: self._try(rng, kept))
+
+    def _first_solved(self, attempt: Callable[[int], OperatingPoint | None]) -> OperatingPoint:
+        for tries in range(MAX_DRAWS):
+            if point := attempt(tries):
                 return point
         raise InputError(
             f"{self.grid.name}: none of {MAX_DRAWS} operating points drawn from the mix could be solved within the "
@@ -57,6 +61,10 @@ class PointSampler:
         )
 
     def _try(self, rng: np.random.Generator, kept: Kept) -> OperatingPoint | None:
+        return self._solved(rng, kept, *self._dispatch(rng, kept))
+
+    def _dispatch(self, rng: np.random.Generator, kept: Kept) -> tuple[Complexes, Floats, Floats, Flags]:
+        """The loads, each island's demand, the units' outputs before they are balanced, and which of them run."""
         mix, units = self.mix, self._flow.units
         scale = rng.uniform(*mix.load_scale)
         load = self.base.load * rng.uniform(1 - mix.load_spread, 1 + mix.load_spread, len(self.base.load))
@@ -65,17 +73,21 @@ class PointSampler:
         online = self._commit_units(rng, demand, kept)
         p = self._p * rng.uniform(1 - mix.dispatch_spread, 1 + mix.dispatch_spread, len(online))
         p = np.minimum(np.maximum(p, units.p_min), units.p_max) * online
-        return self._solved(rng, kept, load, demand, p, online)
+        return load, demand, p, online
+
+    def _balance(self, demand: Floats, p: Floats, online: Flags) -> bool:
+        """Changes `p` to meet the demand. False if the units' limits do not allow that."""
+        units = self._flow.units
+        return bool(share_by_headroom(units, online, p, demand - self._by_island(units.island, p)))
 
     def _solved(
         self, rng: np.random.Generator, kept: Kept, load: Complexes, demand: Floats, p: Floats, online: Flags
     ) -> OperatingPoint | None:
         """Balance the dispatch, take lines out and solve. None if that fails, or leaves a voltage out of bounds."""
-        flow = self._flow
-        if not share_by_headroom(flow.units, online, p, demand - self._by_island(flow.units.island, p)):
+        if not self._balance(demand, p, online):
             return None
         try:
-            point = flow.solve(load, p, online, self._open_lines(rng, kept))
+            point = self._flow.solve(load, p, online, self._open_lines(rng, kept))
         except DivergenceError:
             return None
         magnitude = abs(point.voltage)

@@ -36,10 +36,7 @@ def estimate_cct_s(grid: Grid, point: OperatingPoint, lines: Ints, locations: Fl
     machines = _classical_machines(grid, point)
     if len(machines.bus) < 2:
         return np.full((len(lines), len(locations)), np.inf)
-    shunt = point.load.conj() / abs(point.voltage) ** 2
-    np.add.at(shunt, machines.bus, 1 / (1j * machines.reactance))
-    matrix = admittance_matrix(grid, point.branch_online) + sparse.diags_array(shunt)
-    network = factorise((matrix + matrix.T) / 2)
+    network = _network(grid, point, machines)
 
     a, b, bus = grid.branches.from_bus[lines], grid.branches.to_bus[lines], machines.bus
     z = inverse_entries(network, np.r_[a, b, a, bus], np.r_[a, b, b, bus])
@@ -57,11 +54,24 @@ def estimate_cct_s(grid: Grid, point: OperatingPoint, lines: Ints, locations: Fl
     return 1 / np.sqrt(np.pi * grid.frequency_hz * urgency)
 
 
-def _classical_machines(grid: Grid, point: OperatingPoint) -> _Machines:
+def short_circuit_impedance(grid: Grid, point: OperatingPoint) -> Complexes:
+    """Seen from each bus, with the machines behind their subtransient reactances. Converters add nothing."""
+    buses = np.arange(len(point.voltage))
+    return inverse_entries(_network(grid, point, _classical_machines(grid, point, "xd2")), buses, buses)
+
+
+def _network(grid: Grid, point: OperatingPoint, machines: _Machines) -> SuperLU:
+    shunt = point.load.conj() / abs(point.voltage) ** 2
+    np.add.at(shunt, machines.bus, 1 / (1j * machines.reactance))
+    matrix = admittance_matrix(grid, point.branch_online) + sparse.diags_array(shunt)
+    return factorise((matrix + matrix.T) / 2)
+
+
+def _classical_machines(grid: Grid, point: OperatingPoint, behind: str = "xd1") -> _Machines:
     devices = [d for d in grid.devices if folders().get(d.model) == "machines" and point.generator_online[d.generator]]
     unit = np.array([device.generator for device in devices], int)
     bus, rating = grid.generators.bus[unit], grid.generators.rating_mva[unit] / grid.base_mva
-    reactance = np.array([device.parameters.get("xd1") or 1e-3 for device in devices]) / rating
+    reactance = np.array([d.parameters.get(behind) or d.parameters.get("xd1") or 1e-3 for d in devices]) / rating
     inertia = np.array([device.parameters.get("M") or INFINITE_INERTIA for device in devices]) * rating
     current = (point.generation[unit] / point.voltage[bus]).conj()
     return _Machines(bus, reactance, inertia, point.voltage[bus] + 1j * reactance * current, current)

@@ -1,6 +1,7 @@
 """The batch engine: prepares a grid once, then turns cases into the tables that `integrate.run` works on."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +11,7 @@ from dsa.arrays import Floats, Ints, Texts
 from dsa.errors import InputError
 from dsa.grids.events import Case
 from dsa.grids.grid import Grid
+from dsa.grids.model_errors import ModelErrors
 from dsa.grids.powerflow.solve import solve_base
 from dsa.sim import record
 from dsa.sim.batch import integrate, steps, tables
@@ -32,12 +34,15 @@ SHORTEST_STEP_S = 2e-5
 
 
 class BatchEngine(Engine):
+    """Its kernels hold the grid's own parameters. Cases with errors of model go to a twin, whose lanes hold theirs."""
+
     name = "batch"
 
-    def __init__(self, grid: Grid) -> None:
+    def __init__(self, grid: Grid, with_errors: bool = False) -> None:
         super().__init__(grid)
-        self.base = solve_base(grid)
-        self.families, base = families(grid), Points.of([self.base])
+        errors = ModelErrors.stiffest(len(grid.generators.bus), len(grid.buses.number)) if with_errors else None
+        self.base = replace(solve_base(grid), errors=errors)
+        self.families, base = families(grid, with_errors), Points.of([self.base])
         groups = [group for family in self.families for group in groups_of(family, base)]
         self.groups = sorted(groups, key=lambda group: group.family.unit.machine is None)
         self.network = order_network(grid, np.hstack([group.buses.ravel() for group in self.groups]))
@@ -65,7 +70,30 @@ class BatchEngine(Engine):
             )
         return stable_s
 
+    @cached_property
+    def _twin(self) -> "BatchEngine":
+        twin = BatchEngine(self.grid, with_errors=True)
+        twin.stable_steps_s = np.minimum(self.stable_steps_s, twin.stable_steps_s)
+        return twin
+
     def _simulate(
+        self, cases: Sequence[Case], events: EventTable, settings: SimulationSettings, measured: Ints
+    ) -> Observed:
+        has_errors = np.array([case.point.errors is not None for case in cases], bool)
+        if not has_errors.any():
+            return self._observe(cases, events, settings, measured)
+        if has_errors.all():
+            return self._twin._observe(cases, events, settings, measured)
+        rows, parts = [np.flatnonzero(~has_errors), np.flatnonzero(has_errors)], []
+        for chosen in ([cases[k] for k in part.tolist()] for part in rows):
+            own = EventTable([case.contingency for case in chosen], self.grid)
+            parts.append(self._simulate(chosen, own, settings, measured))
+        order = np.concatenate(rows).argsort()
+        outcome, reason, angles, window = (np.concatenate([part[n] for part in parts])[order] for n in range(4))
+        traces = [trace for part in parts for trace in part.traces or ()]
+        return Observed(outcome, reason, angles, window, [traces[k] for k in order] if traces else None)
+
+    def _observe(
         self, cases: Sequence[Case], events: EventTable, settings: SimulationSettings, measured: Ints
     ) -> Observed:
         out, reason = self._integrate(cases, events, settings, measured)
@@ -135,6 +163,7 @@ class BatchEngine(Engine):
             start = group.start(scopes[group.family])
             group.image(start, memory[:, rows].reshape(len(memory), len(group), -1))
             unsteady |= dict(group.unsteady(start))
+        inertias = [group.inertia(scopes[group.family]) for group in self.groups if group.family.unit.machine]
         by_node = self.network.bus
         voltage, load = points.voltage.take(by_node, axis=1), points.load.take(by_node, axis=1)
         table = tables.Cases(
@@ -142,6 +171,7 @@ class BatchEngine(Engine):
             first_event=events.first,
             events=events.rows,
             memory=memory,
+            inertia=np.ascontiguousarray(np.hstack(inertias)),
             voltage=voltage,
             load_admittance=load.conj() / abs(voltage) ** 2,
             load_mw=load.real * self.grid.base_mva,
@@ -161,12 +191,14 @@ class BatchEngine(Engine):
             matrix=np.empty((LANES, nodes + entries * (1 if self.network.symmetric else 2)), complex),
             island=np.empty((LANES, nodes), np.uint32),
             machines=np.empty((LANES, self.units.machines), np.uint32),
+            inertia=np.empty((LANES, self.units.machines)),
             steps=np.empty((LANES, most_steps, record.STEP_COLUMNS)),
             looks=np.empty((LANES, most_looks, record.ANGLES_DEG + len(self.grid.generators.bus))),
             angles=np.empty((LANES, len(setup.measured)), np.float32),
             voltage=np.empty(nodes, complex),
             branch_online=np.empty_like(self.base.branch_online),
             generator_online=np.empty_like(self.base.generator_online),
+            load_online=np.empty(nodes, bool),
             live=np.empty(nodes, bool),
             size=np.empty(nodes, int),
         )

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -32,8 +32,6 @@ class Group:
         self.buses = np.column_stack([self._pick(base, terminal) for terminal in program.terminals]).astype(int)
         self.generators = family.generators[members]
         self.base = self.start(base)
-        machine = family.unit.machine
-        self.inertia = self._pick(base, f"{machine}_M") if machine else np.zeros(len(members))
 
         # Beside the part of its current that is linear in the voltage, a machine is a pure current source.
         voltage, *remote = self.base.voltages
@@ -52,6 +50,11 @@ class Group:
     def _pick(self, scope: Running, expression: str) -> Any:
         value = np.asarray(scope.evaluate(expression), float)
         return value[..., self.members] if value.ndim else np.full(len(self), value)
+
+    def inertia(self, scope: Running) -> Floats:
+        """[point, unit], of a group of machines."""
+        inertia = self._pick(scope, f"{self.family.unit.machine}_M")
+        return np.broadcast_to(inertia, (len(scope.initial.online), len(self)))
 
     def start(self, scope: Running) -> Start:
         return Start(
@@ -101,8 +104,11 @@ def groups_of(family: Family, base: Points) -> list[Group]:
     unit, scope, count = family.unit, Running(Initial(family, base)), len(family.buses)
     texts = [*unit.equations.values(), *unit.time_constants.values(), *unit.power_drawn.values()]
     names = sorted({*re.findall(r"\w+", " ".join(texts))} & {*unit.parameters, *unit.initial} - {*unit.equations})
-    values = {name: scope.evaluate(name) for name in names}
+    exact = Running(Initial(family, replace(base, errors=None))) if base.errors and not family.loads else scope
+    values = {name: exact.evaluate(name) for name in names}
     steady = {name: np.broadcast_to(value, count) for name, value in values.items() if np.ndim(value) < 2}
+    # A value that errors of model move is not built in.
+    steady = {name: np.where(np.ravel(scope.evaluate(name)) == value, value, np.nan) for name, value in steady.items()}
     is_flag = {name: np.isin(value, (0, 1)).all() for name, value in steady.items()}
     remote = {t: np.broadcast_to(scope.evaluate(t) != family.buses, count) for t in unit.terminals if t != OWN_BUS}
     variants: dict[Any, list[int]] = {}

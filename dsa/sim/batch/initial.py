@@ -11,16 +11,22 @@ import numpy as np
 from dsa.arrays import Floats, Ints
 from dsa.grids.grid import Device, Grid, OperatingPoint
 from dsa.grids.load_split import LoadSplit
+from dsa.grids.model_errors import ModelErrors
 from dsa.sim.batch.compiler.stages import unit_of
 from dsa.sim.batch.compiler.unit import FUNCTIONS, OWN_BUS, Unit
 
 
 class Points(OperatingPoint):
-    """Operating points as arrays of [point, equipment]."""
+    """Operating points as arrays of [point, equipment]. All of them have errors of model, or none."""
 
     @classmethod
     def of(cls, points: Sequence[OperatingPoint]) -> "Points":
-        return cls(*(np.array([getattr(point, field.name) for point in points]) for field in fields(cls)))
+        def stacked(items: Sequence[Any]) -> dict[str, Any]:
+            names = (field.name for field in fields(items[0]) if field.name != "errors")
+            return {name: np.array([getattr(item, name) for item in items]) for name in names}
+
+        errors = ModelErrors(**stacked([point.errors for point in points])) if points[0].errors else None
+        return cls(**stacked(points), errors=errors)
 
     def unsolved(self, grid: Grid) -> Iterator[tuple[int, str]]:
         """The points that are no power flow of the grid, and where they fail most."""
@@ -71,7 +77,7 @@ class Family:
         return f"unit {self.grid.generator_names[self.generators[member]]}"
 
 
-def families(grid: Grid) -> list[Family]:
+def families(grid: Grid, with_errors: bool = False) -> list[Family]:
     units: dict[int, dict[str, Device]] = {}
     for device in grid.devices:
         if grid.generators.online[device.generator]:
@@ -85,7 +91,7 @@ def families(grid: Grid) -> list[Family]:
         )
         for models, generators in by_models.items()
     ]
-    loads = LoadSplit(grid)
+    loads = LoadSplit(grid, with_errors)
     if count := len(loads.buses):
         member = {"ZIP": Device("ZIP", -1, {"vcut": grid.load_model.cutover_pu})}
         found.append(Family(grid, unit_of(("ZIP",)), loads.buses, np.full(count, -1), [member] * count, loads))
@@ -122,7 +128,7 @@ class Initial(Scope):
         if family.loads:
             self.power = -points.load[:, family.buses]
             self.online = np.ones(self.power.shape, bool)
-            self.update({f"ZIP_{name}": part for name, part in family.loads.parts(points.load).items()})
+            self.update({f"ZIP_{name}": part for name, part in family.loads.parts(points.load, points.errors).items()})
         else:
             self.power = points.generation[:, family.generators]
             self.online = points.generator_online[:, family.generators]
@@ -131,7 +137,10 @@ class Initial(Scope):
         unit = self.family.unit
         if name in unit.parameters:
             scale = self.family.rating_mva / self.family.grid.base_mva
-            self[name] = self.family.given[name] * scale ** unit.parameters[name].rating_power
+            parameter, errors = unit.parameters[name], self.points.errors
+            self[name] = self.family.given[name] * scale**parameter.rating_power
+            if errors and (factor := errors.factor(parameter.model, parameter.name)) is not None:
+                self[name] = self[name] * factor[:, self.family.generators]
         else:
             self[name] = eval(_code(unit.initial[name]), FUNCTIONS, self)
         return self[name]

@@ -51,7 +51,7 @@ def _run(
                 if state.iterations > MAX_ITERATIONS:
                     outcome.failure = NO_CONVERGENCE
                 elif not converged:
-                    stage[RELAX, lane] = RELAXATIONS[np.searchsorted(RELAX_AFTER, state.iterations)]
+                    stage[RELAX, lane] = _relaxation(states, lane)
                 elif state.stage < STAGES[state.scheme]:
                     _next_stage(stage, states, lane)
                 else:
@@ -65,6 +65,15 @@ def _run(
                 started += 1
         for row in range(len(calls) - 1):
             call(calls, row)
+
+
+@inner
+def _relaxation(states: Floats, lane: int) -> float:
+    """A collapsed voltage needs as much at every stage, so what a lane once needed it keeps until its next event."""
+    state = states[lane]
+    due = np.searchsorted(RELAX_AFTER, state.iterations)
+    state.relaxation = max(state.relaxation, due)
+    return float(RELAXATIONS[state.relaxation if due else 0])
 
 
 @inner
@@ -109,6 +118,8 @@ def _start(
     state.next_look_s = next_look_s(state.last_event_s, state.last_event_s + setup.recovery_s, setup.duration_s)
     for row in range(len(vectors.memory)):
         vectors.memory[row, lane] = cases.memory[point, row]
+    for machine in range(units.machines):
+        lanes.inertia[lane, machine] = cases.inertia[point, machine]
     for k, voltage in enumerate(cases.voltage[point, network.hidden :]):
         vectors.voltage[2 * k, lane], vectors.voltage[2 * k + 1, lane] = voltage.real, voltage.imag
     for pmu in range(len(setup.measured)):

@@ -24,7 +24,7 @@ def record_swings(units: Units, memory: Floats, lanes: Lanes, lane: int, outcome
         machines = lanes.machines[lane, first : _island_end(units, lanes, lane, outcome, first)]
         spread = _spread_deg(units, memory, lane, machines)
         if first == 0:
-            _record_speeds(units, memory, lane, machines, row)
+            _record_speeds(units, memory, lanes.inertia, lane, machines, row)
         if not spread <= row[record.SPREAD_DEG]:
             row[record.SPREAD_DEG] = spread
         if spread > state.peak:
@@ -55,7 +55,7 @@ def _spread_deg(units: Units, memory: Floats, lane: int, machines: Ints) -> floa
 
 
 @inner
-def _record_speeds(units: Units, memory: Floats, lane: int, machines: Ints, row: Floats) -> None:
+def _record_speeds(units: Units, memory: Floats, inertias: Floats, lane: int, machines: Ints, row: Floats) -> None:
     lowest, highest, slowest, fastest = np.inf, -np.inf, machines[0], machines[0]
     inertia = speed_sum = weight = swing_sum = swing_squares = 0.0
     for machine in machines:
@@ -64,11 +64,13 @@ def _record_speeds(units: Units, memory: Floats, lane: int, machines: Ints, row:
             lowest, slowest = speed, machine
         if speed > highest:
             highest, fastest = speed, machine
-        inertia += units.inertia[machine]
-        speed_sum += units.inertia[machine] * speed
-        weight += units.swing_weight[machine]
-        swing_sum += units.swing_weight[machine] * speed
-        swing_squares += units.swing_weight[machine] * speed**2
+        own = inertias[lane, machine]
+        inertia += own
+        speed_sum += own * speed
+        swinging = own * units.swings[machine]
+        weight += swinging
+        swing_sum += swinging * speed
+        swing_squares += swinging * speed**2
     mean = speed_sum / inertia
     variance = (swing_squares - 2 * mean * swing_sum) / weight + mean**2 if weight else 0.0
     row[record.MEAN_SPEED_PU], row[record.SWING_SPEED_PU] = mean, np.sqrt(max(variance, 0.0))
@@ -139,8 +141,8 @@ def record_look(
         machines = lanes.machines[lane, first : _island_end(units, lanes, lane, outcome, first)]
         inertia = moment = 0.0
         for machine in machines:
-            inertia += units.inertia[machine]
-            moment += units.inertia[machine] * memory[units.angle_row[machine], lane]
+            inertia += lanes.inertia[lane, machine]
+            moment += lanes.inertia[lane, machine] * memory[units.angle_row[machine], lane]
         for machine in machines:
             angles[units.generator[machine]] = np.degrees(memory[units.angle_row[machine], lane] - moment / inertia)
         first += len(machines)

@@ -20,8 +20,8 @@ def switch(
     state, matrix = lanes.state[lane], lanes.matrix[lane]
     point, now = cases.point[state.case], state.time_s + INSTANT_S
     events = cases.events[cases.first_event[state.case] : cases.first_event[state.case + 1]]
-    state.next_event_s = _next_event_s(events, now)
-    _set_breakers(cases, point, events, now, lanes)
+    state.next_event_s, state.relaxation = _next_event_s(events, now), 0
+    _set_breakers(network, cases, point, events, now, lanes)
     label_islands(network.ends, lanes.branch_online, lanes.island[lane])
     _sort_machines(units, lanes, lane, outcome)
     _count_losses(network, units, cases, lanes, lane, outcome)
@@ -44,16 +44,20 @@ def _next_event_s(events: Any, now: float) -> float:
 
 
 @inner
-def _set_breakers(cases: Cases, point: int, events: Any, now: float, lanes: Lanes) -> None:
+def _set_breakers(network: Network, cases: Cases, point: int, events: Any, now: float, lanes: Lanes) -> None:
     for branch in range(len(lanes.branch_online)):
         lanes.branch_online[branch] = cases.branch_online[point, branch]
     for generator in range(len(lanes.generator_online)):
         lanes.generator_online[generator] = cases.generator_online[point, generator]
+    for node in range(len(lanes.load_online)):
+        lanes.load_online[node] = True
     for event in events:
         if event.start_s <= now and event.kind == Kind.BRANCH_TRIP and not _is_reclosed(event, events, now):
             lanes.branch_online[event.at] = False
         if event.start_s <= now and event.kind == Kind.GENERATOR_TRIP:
             lanes.generator_online[event.at] = False
+        if event.start_s <= now and event.kind == Kind.LOAD_TRIP:
+            lanes.load_online[network.node[event.at]] = False
 
 
 @inner
@@ -103,14 +107,14 @@ def _largest_island(units: Units, lanes: Lanes, island: Ints) -> int:
 
 @inner
 def _count_losses(network: Network, units: Units, cases: Cases, lanes: Lanes, lane: int, outcome: Any) -> None:
-    """Whatever is not in the largest island is lost to it."""
+    """Whatever has tripped, or is not in the largest island, is lost to it."""
     state, island = lanes.state[lane], lanes.island[lane]
     load_mw, generation_mw = cases.load_mw[cases.point[state.case]], cases.generation_mw[cases.point[state.case]]
     outcome.lost_load_mw = outcome.lost_generation_mw = 0.0
     outcome.lost_load_bus = outcome.lost_generation_bus = -1
     extremes_mw = 0.0, 0.0
     for node in range(len(island)):
-        if island[node] != state.main_island:
+        if island[node] != state.main_island or not lanes.load_online[node]:
             extremes_mw = _lose(outcome, load_mw[node], network.bus[node], extremes_mw)
     for unit, generator in enumerate(units.generator):
         if generator >= 0 and not (lanes.generator_online[generator] and island[units.node[unit]] == state.main_island):
@@ -138,10 +142,12 @@ def _connect_loads_and_units(
     for entry in range(len(matrix)):
         matrix[entry] = 0
     for node in range(len(island)):
-        matrix[node] = network.shunt[node] + cases.load_admittance[point, node] if lanes.live[island[node]] else 1
+        load = cases.load_admittance[point, node] if lanes.load_online[node] else 0j
+        matrix[node] = network.shunt[node] + load if lanes.live[island[node]] else 1
     for unit in range(len(units.node)):
         node, generator = units.node[unit], units.generator[unit]
-        online = lanes.live[island[node]] and (generator < 0 or lanes.generator_online[generator])
+        closed = lanes.load_online[node] if generator < 0 else lanes.generator_online[generator]
+        online = lanes.live[island[node]] and closed
         vectors.memory[units.online_row[unit], lane] = online
         if online:
             matrix[node] += units.norton[unit]

@@ -16,7 +16,7 @@ FAILURES = (
 )
 NO_CONVERGENCE, NOT_FINITE, DOUBLE_FAULT, BLACKOUT = range(1, len(FAILURES))
 LANE = np.dtype(
-    [(name, "i8") for name in ("case", "scheme", "stage", "trend_stages", "iterations", "switched")]
+    [(name, "i8") for name in ("case", "scheme", "stage", "trend_stages", "iterations", "relaxation", "switched")]
     + [(name, "i8") for name in ("steps", "looks", "machines", "main_island", "peak_machine")]
     + [(name, "f8") for name in ("time_s", "step_s", "longest_s", "covered_s", "peak")]
     + [(name, "f8") for name in ("next_event_s", "last_event_s", "next_look_s")]
@@ -33,8 +33,7 @@ class Units(NamedTuple):
     online_row: Ints  # in lane memory
     angle_row: Ints  # per machine
     speed_row: Ints
-    inertia: Floats
-    swing_weight: Floats  # the inertia, but zero for an infinite bus
+    swings: Floats  # 1, but 0 for an infinite bus
 
 
 class Cases(NamedTuple):
@@ -43,6 +42,7 @@ class Cases(NamedTuple):
     events: Floats  # EVENT records
     # Per operating point. Buses are in the order of their nodes.
     memory: Floats
+    inertia: Floats  # per machine
     voltage: Complexes
     load_admittance: Complexes
     load_mw: Floats
@@ -84,6 +84,7 @@ class Lanes(NamedTuple):
     matrix: Complexes
     island: Ints  # per node
     machines: Ints  # those online, island by island, the largest island first
+    inertia: Floats  # per machine
     steps: Floats  # as dsa.sim.record lays them out
     looks: Floats
     angles: Floats  # the PMUs' last angles
@@ -91,6 +92,7 @@ class Lanes(NamedTuple):
     voltage: Complexes
     branch_online: Flags
     generator_online: Flags
+    load_online: Flags  # per node
     live: Flags  # per island
     size: Ints
 

@@ -36,8 +36,7 @@ def unit_table(groups: list[Group], network: Network) -> Units:
         online_row=np.hstack(online),
         angle_row=angle_row.astype(np.uint32),
         speed_row=speed_row.astype(np.uint32),
-        inertia=np.hstack([group.inertia for group, _, _ in machines]),
-        swing_weight=np.hstack([group.inertia * (model != "INFBUS") for group, _, model in machines]),
+        swings=np.hstack([np.full(len(group), float(model != "INFBUS")) for group, _, model in machines]),
     )
 
 

@@ -24,8 +24,9 @@ from dsa.arrays import Flags, Floats, Ints
 from dsa.cache import cached_file
 from dsa.devices.catalogue import model_class
 from dsa.devices.groups import GROUPS, LINKED
-from dsa.grids.grid import Grid, OperatingPoint
+from dsa.grids.grid import Device, Grid, OperatingPoint
 from dsa.grids.load_split import LoadSplit
+from dsa.grids.model_errors import ModelErrors
 from dsa.sim.reference.network import Topology
 
 # A device starts from the initial values of the groups before its own, and an exciter from its compensator's.
@@ -95,11 +96,11 @@ def _rows(grid: Grid, point: OperatingPoint) -> dict[str, list[dict[str, Any]]]:
         bases = {"Vn": 1.0, "Vn1": 1.0, "Vn2": 1.0, "Sn": grid.base_mva, "fn": grid.frequency_hz}
         rows[model].append(bases | values | {"idx": idx})
 
-    loads, lines, units = LoadSplit(grid), grid.branches, grid.generators
+    loads, lines, units = LoadSplit(grid, bool(point.errors)), grid.branches, grid.generators
     for bus, voltage in enumerate(point.voltage):
         add("Bus", bus, v0=abs(voltage), a0=np.angle(voltage))
         add("Shunt", bus, bus=bus)
-    parts = loads.parts(point.load)
+    parts = loads.parts(point.load, point.errors)
     for k, bus in enumerate(loads.buses.tolist()):
         add("ZIP", bus, bus=bus, vcut=grid.load_model.cutover_pu, **{name: part[k] for name, part in parts.items()})
     for k, (z, b, tap) in enumerate(zip(lines.impedance, lines.charging, lines.tap, strict=True)):
@@ -115,10 +116,24 @@ def _rows(grid: Grid, point: OperatingPoint) -> dict[str, list[dict[str, Any]]]:
             links = dict.fromkeys(SIBLINGS, unit) | {"bus": int(units.bus[unit])} | dict(device.links)
             meters = {key: links.get(METERS[key], links["bus"]) for key in METERS if key in _links(device.model)}
             metered |= set(meters.values())
-            add(device.model, unit, **{**device.parameters, **links, **meters, "Sn": units.rating_mva[unit]})
+            parameters = _with_errors(device, point.errors) if point.errors else device.parameters
+            add(device.model, unit, **{**parameters, **links, **meters, "Sn": units.rating_mva[unit]})
     for bus in sorted(metered):
         add("BUSFREQ", bus, bus=bus)
     return rows
+
+
+def _with_errors(device: Device, errors: ModelErrors) -> dict[str, float]:
+    parameters = dict(device.parameters)
+    for name, default in _defaults(device.model).items():
+        if (factor := errors.factor(device.model, name)) is not None:
+            parameters[name] = parameters.get(name, default) * factor[device.generator]
+    return parameters
+
+
+@cache
+def _defaults(name: str) -> dict[str, float]:
+    return {key: parameter.default for key, parameter in model_class(name)(None, None).num_params.items()}
 
 
 @cache
@@ -238,8 +253,8 @@ class Equations:
         system.Shunt.g.v[:], system.Shunt.b.v[:] = network.shunt.real, network.shunt.imag
         if len(network.series):
             system.Line.ghk.v[:], system.Line.bhk.v[:] = network.series.real, network.series.imag
-        status = dict.fromkeys(("ACNode", "StaticShunt", "DynLoad", "FreqMeasurement"), network.bus_on)
-        status["ACLine"] = network.branch_on
+        status = dict.fromkeys(("ACNode", "StaticShunt", "FreqMeasurement"), network.bus_on)
+        status |= {"ACLine": network.branch_on, "DynLoad": network.load_on}
         for model in system.models.values():
             model.ue.v[:] = on = status.get(model.group, network.unit_on)[model.idx.v]
             for variable in model.cache.vars_int.values():

@@ -166,7 +166,7 @@ class _Run:
         load_mw, generation_mw = grid.base_mva * point.load.real, grid.base_mva * point.generation.real
         outcome["islands"], outcome["load_mw"] = len(network.islands), load_mw.clip(0).sum()
         lost_units = ~(network.unit_on & network.in_largest[grid.generators.bus])
-        drawn_mw = np.append(load_mw * ~network.in_largest, -generation_mw * lost_units)
+        drawn_mw = np.append(load_mw * ~(network.load_on & network.in_largest), -generation_mw * lost_units)
         bus = np.append(np.arange(len(load_mw)), grid.generators.bus)
         for kind, lost_mw in (("load", drawn_mw.clip(0)), ("generation", (-drawn_mw).clip(0))):
             outcome[f"lost_{kind}_mw"] = lost_mw.sum()

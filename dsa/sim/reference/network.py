@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dsa.arrays import Complexes, Flags, Ints
-from dsa.grids.events import BranchTrip, BusFault, Case, GeneratorTrip, LineFault
+from dsa.grids.events import BranchTrip, BusFault, Case, GeneratorTrip, LineFault, LoadTrip
 from dsa.grids.grid import Grid
 from dsa.grids.powerflow.solve import find_islands
 
@@ -19,6 +19,7 @@ class Topology:
     branch_on: Flags
     bus_on: Flags  # an island without a synchronous machine is dead
     unit_on: Flags
+    load_on: Flags  # per bus
     in_largest: Flags  # the buses of the live island that has the most
 
 
@@ -27,7 +28,9 @@ def network_after(grid: Grid, case: Case, machines: Ints, time_s: float) -> Topo
     point, branches = case.point, grid.branches
     branch_on, unit_on = point.branch_online.copy(), point.generator_online.copy()
     series, shunt = 1 / branches.impedance, grid.buses.shunt.astype(complex)
-    shunt += point.load.conj() / abs(point.voltage) ** 2
+    load_on = np.ones(len(shunt), bool)
+    load_on[[e.bus for e in case.contingency.events if isinstance(e, LoadTrip) and e.time_s <= time_s]] = False
+    shunt += load_on * point.load.conj() / abs(point.voltage) ** 2
     line_faults = defaultdict(list)
     for event in case.contingency.events:
         match event:
@@ -53,7 +56,8 @@ def network_after(grid: Grid, case: Case, machines: Ints, time_s: float) -> Topo
     bus_on, largest = np.isin(island, live), max(live, key=np.bincount(island).__getitem__, default=-1)
     branch_on &= bus_on[branches.from_bus]
     islands = [unit_on[machines] & (island[grid.generators.bus[machines]] == label) for label in np.unique(live)]
-    return Topology(series, shunt, islands, branch_on, bus_on, unit_on & bus_on[grid.generators.bus], island == largest)
+    unit_on &= bus_on[grid.generators.bus]
+    return Topology(series, shunt, islands, branch_on, bus_on, unit_on, load_on & bus_on, island == largest)
 
 
 def _is_reclosed(trip: BranchTrip, case: Case, time_s: float) -> bool:
