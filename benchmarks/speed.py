@@ -40,7 +40,7 @@ def run(*arguments: str, out: str | None = None) -> tuple[float, float]:
 
 def cpu_s_per_case(count: int, *arguments: str) -> float:
     """A short run takes the cost of loading the grid away. The counts are small enough to run in this process."""
-    few = 32
+    few, arguments = 32, (*arguments, "--mix", "standard")
     _, short_s, long_s = (run("simulate", *arguments, "--cases", str(n))[0] for n in (few, few, few + count))
     return (long_s - short_s) / count
 

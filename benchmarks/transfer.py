@@ -30,7 +30,7 @@ def main(
     *,
     seeds: Annotated[tuple[int, ...], cyclopts.Parameter(consume_multiple=True)] = (101, 102, 103, 104, 105),
     plan: Annotated[TransferSettings, cyclopts.Parameter(name="*")] = TransferSettings(),
-    options: StudyOptions = StudyOptions(),
+    options: StudyOptions = StudyOptions(mix="standard"),
 ) -> None:
     sources, study, risk, results = Bank(bank), options.study(grid), Risk(calibration_cases=32), []
     for seed in seeds:

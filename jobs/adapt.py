@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
+from dsa.api.common import chosen_mix
 from dsa.data.dataset import Dataset
 from dsa.grids.sampling.domain import read_domain
 from dsa.learn.core.retuning import Retuning
@@ -35,6 +36,8 @@ def adapt(
 ) -> str:
     """Bring a model up to date with changed loading or topology, from few new labels. The old model stays as it is.
 
+    Without `--mix` or `--domain`, cases are drawn as the model's were.
+
     Parameters
     ----------
     model
@@ -53,6 +56,7 @@ def adapt(
         old,
         options.study(*grid),
         job.folder(f"{Path(grid[0]).stem}-adapted"),
+        mix=chosen_mix(options.mix, domain) if options.mix else None,
         domain=read_domain(domain) if domain else None,
         source=Dataset(lasting_folder(data)) if data else None,
         engine=engine,

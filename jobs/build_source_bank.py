@@ -1,6 +1,8 @@
 #!/usr/bin/env python3
 """`dsa build-source-bank`."""
 
+from dataclasses import replace
+
 from dsa.data.claim import MANIFEST
 from dsa.workflows.bank import bank_settings, build_bank
 from dsa.workflows.compute import read_costs
@@ -14,12 +16,14 @@ def build_source_bank(
 ) -> str:
     """Simulate the source grids and train their models.
 
+    Sources are drawn from the standard mix. `--mix` applies only to a grid that you add.
+
     Parameters
     ----------
     grid
         A grid of your own to add to the five IEEE grids. Sources that the bank already has are not trained again.
     """
-    added = options.study(*grid) if grid else None
+    added = replace(options, mix=options.mix or "standard").study(*grid) if grid else None
     folder = job.folder("paper-source-bank" if learning.method == "paper" else "source-bank")
     method, seed = learning.chosen(), job.seed
     if added and folder.exists(MANIFEST):

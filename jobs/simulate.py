@@ -50,7 +50,7 @@ def simulate(
     grid
         A bundled name or a case file. Several are cases of one grid, such as its seasons.
     cases
-        Draw this many cases: sampled line faults, or rows of `--contingencies`.
+        Draw this many cases: events of the mix, or rows of `--contingencies`.
     cases_per_point
         How many of those share an operating point; by default 32. A calibration counts one of each point.
     operating_points
@@ -87,6 +87,7 @@ def simulate(
         operating_points=operating_points,
         every_case=every_case,
         cases_per_point=cases_per_point,
+        mix=options.mix,
         domain=domain,
         pmus=options.pmus,
         criteria=criteria.chosen(preset_named(preset).criteria),

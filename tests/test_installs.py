@@ -69,6 +69,8 @@ def test_the_main_job_runs(source, repository, environment, released, monkeypatc
     )
     assert package_files(packages) == package_files(repository)  # templates and bundled grids too
 
-    printed = run(scripts / "dsa", *f"transfer ieee9 --bank bank {SMALL} --out new --json".split(), cwd=released)
+    printed = run(
+        scripts / "dsa", *f"transfer ieee9 --mix standard --bank bank {SMALL} --out new --json".split(), cwd=released
+    )
     assert json.loads(printed)["labels"] == 20
     assert "Stability model of ieee9" in (released / "new/report.html").read_text("utf-8")

@@ -16,6 +16,7 @@ from dsa.data.storage import Folder
 from dsa.errors import InputError
 from dsa.grids.grid import Grid
 from dsa.grids.lists import pmus_at, read_pmus
+from dsa.grids.mix import MIXES, AnyMix, FieldMix, Mix, mix_named
 from dsa.grids.study import Plan, Study
 from dsa.sim.settings import SimulationSettings
 
@@ -33,14 +34,30 @@ class Workers(NamedTuple):
 IN_PROCESS = Workers()
 
 
-def study_of(grid: Grid | Sequence[Grid], listed: Listed | None, pmus: Pmus = None, plan: Plan = Plan.SAMPLED) -> Study:
+def study_of(
+    grid: Grid | Sequence[Grid],
+    listed: Listed | None,
+    pmus: Pmus = None,
+    plan: Plan = Plan.SAMPLED,
+    mix: AnyMix = MIXES["standard"],
+) -> Study:
     grids = [grid] if isinstance(grid, Grid) else list(grid)
     if not grids or not all(isinstance(one, Grid) for one in grids):
         raise InputError(f"a study needs a grid from dsa.load_grid, or several cases of one, and not {grid!r:.80}")
     measured = None
     if pmus is not None:
         measured = read_pmus(pmus, grids[0]) if isinstance(pmus, str | Path) else pmus_at(pmus, grids[0])
-    return Study(grids, contingencies=contingencies_of(listed, grids[0]), pmus=measured, plan=plan)
+    return Study(grids, mix, contingencies=contingencies_of(listed, grids[0]), pmus=measured, plan=plan)
+
+
+def chosen_mix(mix: AnyMix | str | None, domain: str | None = None) -> AnyMix:
+    """By default the field mix, but a domain is the standard one under other conditions."""
+    if mix is None:
+        return Mix() if domain else FieldMix()
+    mix = mix if isinstance(mix, AnyMix) else mix_named(mix)
+    if domain and mix != Mix():
+        raise InputError(f"the domain {domain} is a mix of its own, made from the standard one: leave out `mix=`")
+    return mix
 
 
 def folder_for(out: Out) -> Folder:

@@ -54,13 +54,19 @@ def fault(
 
 
 def trip(
-    branch: Sequence[int] = (), *, circuit: str | int | None = None, unit: str | int | None = None, time_s: float = 0.0
+    branch: Sequence[int] = (),
+    *,
+    circuit: str | int | None = None,
+    unit: str | int | None = None,
+    load: int | None = None,
+    time_s: float = 0.0,
 ) -> Disturbance:
-    """The loss, with no fault, of the branch between two buses or the transformer between three, or of a unit."""
+    """The loss, with no fault, of a branch (by its two or three buses), of a unit, or of the `load` at a bus."""
     words, cells = _trips(branch, circuit, unit)
+    words += [f"trip load {load}"] * (load is not None)
     if not words:
-        raise InputError("a trip needs a branch or a unit")
-    return _named(words, cells | {"time_s": time_s})
+        raise InputError("a trip needs a branch, a unit or a load")
+    return _named(words, cells | {"trip_load": load, "time_s": time_s})
 
 
 def contingencies_of(listed: Listed | None, grid: Grid) -> list[Contingency]:

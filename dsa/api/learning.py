@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
-from dsa.api.common import Out, Pmus, folder_for, settings_of, study_of
+from dsa.api.common import Out, Pmus, chosen_mix, folder_for, settings_of, study_of
 from dsa.api.events import Listed
 from dsa.data.simulate import Recipe
 from dsa.data.storage import Folder
 from dsa.grids.grid import Grid
+from dsa.grids.mix import AnyMix
 
 if TYPE_CHECKING:
     from dsa.learn.model import Model
@@ -25,6 +26,7 @@ def transfer(
     grid: Grid | Sequence[Grid],
     contingencies: Listed | None = None,
     *,
+    mix: AnyMix | str = "field",
     pmus: Pmus = None,
     bank: str | PathLike[str] | None = None,
     seed: int = 0,
@@ -47,7 +49,7 @@ def transfer(
         return kind(**{name: options.pop(name) for name in kind.model_fields if name in options})
 
     chosen = {"settings": taken(TransferSettings), "risk": taken(Risk), "defects": taken(Defects)}
-    recipe = Recipe(study_of(grid, contingencies, pmus), seed, settings_of(options))
+    recipe = Recipe(study_of(grid, contingencies, pmus, mix=chosen_mix(mix)), seed, settings_of(options))
     result = transfer(recipe, folder_for(out), bank=None if bank is None else Bank(bank), **chosen)
     if out is not None:
         result.folder.write_unless_edited("report.html", transfer_report(result).encode())

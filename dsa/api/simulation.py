@@ -11,14 +11,14 @@ from dsa.analysis.cases import JudgedRecipe
 from dsa.analysis.criteria import Criteria
 from dsa.analysis.paper import preset_named
 from dsa.analysis.points import SecurityRecipe, swept
-from dsa.api.common import IN_PROCESS, Out, Pmus, Workers, criteria_of, folder_for, settings_of, study_of
+from dsa.api.common import IN_PROCESS, Out, Pmus, Workers, chosen_mix, criteria_of, folder_for, settings_of, study_of
 from dsa.api.events import Listed
 from dsa.data.dataset import Dataset
 from dsa.data.simulate import Recipe, Simulator
 from dsa.data.write import Written, write_dataset
 from dsa.errors import InputError
 from dsa.grids.grid import Grid
-from dsa.grids.mix import Mix
+from dsa.grids.mix import AnyMix, Mix
 from dsa.grids.sampling.domain import read_domain
 from dsa.grids.study import Plan
 
@@ -94,6 +94,7 @@ def simulate(
     operating_points: int | None = None,
     every_case: bool = False,
     cases_per_point: int | None = None,
+    mix: AnyMix | str | None = None,
     domain: str | None = None,
     pmus: Pmus = None,
     criteria: Criteria | str | None = None,
@@ -116,9 +117,14 @@ def simulate(
     if domain and plan == Plan.LISTED:
         raise InputError("`domain=` goes with `cases=` or `operating_points=`")
 
-    study = study_of(grid, contingencies, pmus, Plan.SAMPLED if plan == Plan.SWEEP else plan)
+    domain = domain or usual.domain
+    drawn = chosen_mix(mix, domain)
+    if plan == Plan.LISTED:  # which draws nothing
+        study = study_of(grid, contingencies, pmus, plan)
+    else:
+        study = study_of(grid, contingencies, pmus, mix=drawn)
     study = replace(study, grids=[one.with_default_loads(usual.load_model) for one in study.grids])
-    if plan != Plan.LISTED and (domain := domain or usual.domain):
+    if plan != Plan.LISTED and domain:
         study = study.within(read_domain(domain))
     if cases_per_point:
         Mix(cases_per_point=cases_per_point)  # a copy is not validated

@@ -16,7 +16,7 @@ from dsa.data.dataset import Dataset
 from dsa.data.provenance import study_inputs
 from dsa.data.simulate import Recipe
 from dsa.data.storage import MANIFEST, Folder
-from dsa.grids.mix import Mix
+from dsa.grids.mix import AnyMix, Mix
 from dsa.grids.sampling.domain import Domain, mix_of
 from dsa.grids.study import Study, stream_seed
 from dsa.learn.card import Card
@@ -67,6 +67,7 @@ def adapt(
     study: Study,
     folder: Folder,
     *,
+    mix: AnyMix | None = None,
     domain: Domain | None = None,
     source: Dataset | None = None,
     engine: Literal["batch", "andes"] = "batch",
@@ -82,7 +83,7 @@ def adapt(
     """
     card, covered, compute = old.card, old.card.coverage, compute or Compute()
     study = replace(study, grids=[covered.with_loads(grid) for grid in study.grids])
-    mix = domain or (mix_of(covered.mix) if covered.mix else Mix())
+    mix = domain or mix or (mix_of(covered.mix) if covered.mix else Mix())
     study = study.within(mix) if isinstance(mix, Domain) else replace(study, mix=mix)
     recipe = card.task.recipe(card.design, covered, Recipe(study, seed, covered.settings(engine)))
     source = _trained_on(card) if source is None else source

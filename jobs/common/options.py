@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter, validators
 
 from dsa.analysis.criteria import PRESETS, Criteria
-from dsa.api.common import study_of
+from dsa.api.common import chosen_mix, study_of
 from dsa.data.storage import Folder, default_storage
 from dsa.errors import InputError
 from dsa.grids.grid import Grid, LoadModel
@@ -95,13 +95,15 @@ class GridOptions:
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
 class StudyOptions(GridOptions):
+    mix: Literal["field", "standard"] | None = None
+    """How cases are drawn. By default field: six kinds of event, and errors of model. Standard is one line fault."""
     contingencies: Path | None = None
-    """A CSV list of contingencies, in place of sampled line faults."""
+    """A CSV list of contingencies, in place of the mix's events."""
     pmus: Path | None = None
     """A list of the buses that are measured. By default, every generator bus."""
 
     def study(self, *cases: str) -> Study:
-        return study_of(self.load(*cases), self.contingencies, self.pmus)
+        return study_of(self.load(*cases), self.contingencies, self.pmus, mix=chosen_mix(self.mix))
 
 
 @Parameter(name="*", group="What secure means")

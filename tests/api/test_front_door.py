@@ -74,6 +74,9 @@ def test_a_file_a_table_and_calls_give_what_the_command_does(tmp_path):
         (lambda: dsa.simulate(GRID, FAULT, duration_s=2), "duration of 2.1 s or more"),
         (lambda: dsa.simulate(GRID, FAULT, pmus=[0]), "0 is an unknown bus"),
         (lambda: dsa.simulate(GRID, FAULT, preset="other"), "no preset"),
+        (lambda: dsa.simulate(GRID, cases=1, mix="other"), "field and standard"),
+        (lambda: dsa.simulate(GRID, cases=1, mix="field", preset="paper"), "a mix of its own"),
+        (lambda: dsa.simulate(GRID, dsa.trip(load=2)), "no load at that bus"),
         (lambda: dsa.simulate("ieee39", FAULT), "dsa.load_grid"),
         (lambda: dsa.simulate(GRID), "say what to simulate"),
         (lambda: dsa.simulate(GRID, FAULT).trace("other"), "names 0 cases"),
@@ -167,3 +170,14 @@ def test_transfer_takes_the_commands_options(tmp_path):
     ).all()
     with pytest.raises(ValueError, match="budgte"):
         dsa.transfer(GRID, budgte=10)
+
+
+def test_cases_come_from_the_field_mix_unless_told(tmp_path):
+    assert dsa.simulate(GRID, cases=6).table.kind.nunique() == 6
+    assert main(["simulate", "ieee39", "--cases", "6", "--mix", "standard", "--out", str(tmp_path)]) == 0
+    assert set(pd.read_parquet(tmp_path).kind) == {"long_fault"}
+
+
+def test_a_tripped_load_is_lost():
+    (row,) = dsa.simulate(GRID, dsa.trip(load=4)).table.itertuples()
+    assert (row.name, row.trip_load, row.lost_load_mw) == ("trip load 4", 4, pytest.approx(500))

@@ -19,9 +19,9 @@ SMALLER = {
 }
 SMALL = {
     "source-bank": "--bank-scale 0.2 --variants 4 --width 8 --epochs 1 --fine-tune-steps 2",
-    "transfer": f"{LITTLE_LEARNING} --calibration-cases 32",
+    "transfer": f"{LITTLE_LEARNING} --mix standard --calibration-cases 32",
     "tune": "--trials 2 --epochs 1",
-    "scaling-study": f"{LITTLE_LEARNING} --accuracy 60 --sizes ieee9 --seconds 0.1 --andes-cases 1",
+    "scaling-study": f"{LITTLE_LEARNING} --mix standard --accuracy 60 --sizes ieee9 --seconds 0.1 --andes-cases 1",
 }
 
 

@@ -15,7 +15,18 @@ from dsa.learn.core.training import Schedule, fresh_network, is_leader, train
 from dsa.learn.model import load_model
 from jobs.cli import main
 
-SMALL = ["--budget", "40", "--candidates", "200", "--test-cases", "200", "--calibration-cases", "20"]
+SMALL = [
+    "--budget",
+    "40",
+    "--candidates",
+    "200",
+    "--test-cases",
+    "200",
+    "--calibration-cases",
+    "20",
+    "--mix",
+    "standard",
+]
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -52,7 +63,7 @@ def test_transfer_writes_a_model_and_a_report_and_repeats_nothing(bank, tmp_path
 
 def test_labelled_cases_serve_in_place_of_a_simulator(bank, tmp_path, capsys):
     data, out = str(tmp_path / "cases"), str(tmp_path / "out")
-    assert main(["simulate", "ieee39", "--cases", "640", "--out", data]) == 0
+    assert main(["simulate", "ieee39", "--cases", "640", "--mix", "standard", "--out", data]) == 0
     capsys.readouterr()
     assert main(["transfer", "--data", data, "--bank", str(bank.folder), "--out", out, "--json"]) == 0
     result = json.loads(capsys.readouterr().out)

@@ -91,13 +91,13 @@ def test_models_adapt(dsa, old):
 
 
 def test_the_bank_serves_a_grid_and_a_dataset(dsa):
-    assert dsa(f"transfer ieee9 --bank bank {FEW} --out of-grid")["labels"] == 20
+    assert dsa(f"transfer ieee9 --mix standard --bank bank {FEW} --out of-grid")["labels"] == 20
     assert dsa(f"transfer --data faults --bank bank {QUICK} --out of-data")["labels"] > 20
 
 
 def test_a_finished_transfer_gives_its_result_again(dsa, released):
     sizes = "--budget 20 --candidates 20 --test-cases 20 --calibration-cases 96 --missing-pmus 30 --width 8"
-    now = dsa(f"transfer ieee9 --bank bank {sizes} {QUICK} --duration 5 --load-current 0 --out transfer")
+    now = dsa(f"transfer ieee9 --mix standard --bank bank {sizes} {QUICK} --duration 5 --load-current 0 --out transfer")
     expected = json.loads((released / "transfer/result.json").read_bytes())
     assert {key: now[key] for key in (*FIGURES, "curve")} == {key: expected[key] for key in (*FIGURES, "curve")}
     assert f"{expected['accuracy']:.2f}" in Path(now["report"]).read_text("utf-8")
