@@ -7,7 +7,7 @@ import pytest
 
 from dsa.devices.catalogue import folders
 from dsa.grids.bundled import read_bundled
-from dsa.grids.events import BranchTrip, BusFault, Case, Contingency, LoadTrip
+from dsa.grids.events import BranchTrip, BusFault, Case, Contingency, GeneratorTrip, LoadTrip
 from dsa.grids.grid import LoadModel
 from dsa.grids.mix import FieldMix
 from dsa.grids.model_errors import ModelErrors
@@ -15,6 +15,7 @@ from dsa.grids.powerflow.solve import solve_base
 from dsa.grids.readers.declarations import declaration
 from dsa.grids.study import Study
 from dsa.sim.engine import SimulationSettings, open_engine
+from dsa.sim.events import EventTable
 from tests.reference.small_grid import case, small_grid
 
 GRID = read_bundled("ieee9")
@@ -86,3 +87,11 @@ def test_tripping_a_load_is_opening_its_spur(engine):
     assert tripped[0, -1, 2] == pytest.approx(tripped[0, -1, 1], abs=1e-5)  # its bus stays live
     assert results.lost_load_mw == pytest.approx([50, 50])
     assert results.lost_load_bus.tolist() == ["4", "4"]
+
+
+def test_a_collapsed_voltage_takes_few_iterations_a_stage():
+    grid, point = small_grid(load=3 + 0.5j)
+    collapse = case(point, GeneratorTrip(0, 0), BranchTrip(1, 0))
+    seen = open_engine(grid)._simulate([collapse], EventTable([collapse.contingency], grid), SETTINGS, np.array([3]))
+    assert seen.window[0, 0, -1, 0] < 0.3
+    assert seen.outcome["passes"][0] < 30 * 3 * SETTINGS.window_frames

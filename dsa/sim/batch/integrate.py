@@ -26,7 +26,9 @@ from dsa.sim.settling import can_stop
 
 MAX_ITERATIONS = 2000  # converters in a deep dip can take hundreds
 # After this many iterations, this share of each correction is held back. That settles one that swings to and fro.
-RELAX_AFTER, RELAXATIONS = np.array([6, 600, 1200]), np.array([0, 0.5, 0.85, 0.97])
+# The second row holds once the events are over. What swings then is a weak pocket, which stays so to the run's end.
+RELAX_AFTER = np.array([[6, 600, 600, 1200], [3, 20, 60, 1200]])
+RELAXATIONS = np.array([0, 0.5, 0.7, 0.85, 0.97])
 # Limiters switch during a fault and just after it. Long steps there move a critical clearing time by up to 10 ms.
 SHORT_STEPS_AFTER_S = 0.1
 
@@ -71,7 +73,8 @@ def _run(
 def _relaxation(states: Floats, lane: int) -> float:
     """A collapsed voltage needs as much at every stage, so what a lane once needed it keeps until its next event."""
     state = states[lane]
-    due = np.searchsorted(RELAX_AFTER, state.iterations)
+    events_over = state.time_s > state.last_event_s + SHORT_STEPS_AFTER_S
+    due = np.searchsorted(RELAX_AFTER[int(events_over)], state.iterations)
     state.relaxation = max(state.relaxation, due)
     return float(RELAXATIONS[state.relaxation if due else 0])
 
