@@ -94,4 +94,13 @@ def test_a_collapsed_voltage_takes_few_iterations_a_stage():
     collapse = case(point, GeneratorTrip(0, 0), BranchTrip(1, 0))
     seen = open_engine(grid)._simulate([collapse], EventTable([collapse.contingency], grid), SETTINGS, np.array([3]))
     assert seen.window[0, 0, -1, 0] < 0.3
-    assert seen.outcome["passes"][0] < 30 * 3 * SETTINGS.window_frames
+    assert seen.outcome["passes"][0] < 3 * 3 * SETTINGS.window_frames
+
+
+def test_a_collapsed_voltage_is_solved_to_tolerance_and_alike_in_any_batch():
+    grid, point = small_grid(load=3 + 0.5j)
+    collapse, engine = case(point, GeneratorTrip(0, 0), BranchTrip(1, 0)), open_engine(grid)
+    windows = engine.run([collapse] * 9, SETTINGS, [3]).window  # the ninth follows another in its lane
+    assert (windows == windows[0]).all()
+    exact = engine.run([collapse], SETTINGS.model_copy(update={"precision": "double"}), [3]).window
+    assert windows[0, 0] == pytest.approx(exact[0, 0], abs=5e-3)

@@ -14,7 +14,7 @@ from dsa.grids.grid import Grid
 from dsa.grids.model_errors import ModelErrors
 from dsa.grids.powerflow.solve import solve_base
 from dsa.sim import record
-from dsa.sim.batch import integrate, steps, tables
+from dsa.sim.batch import integrate, secants, steps, tables
 from dsa.sim.batch.compiler.lanes import LANES
 from dsa.sim.batch.groups import groups_of
 from dsa.sim.batch.initial import Initial, Points, Running, families, impossible_parameters
@@ -139,7 +139,7 @@ class BatchEngine(Engine):
             traces=np.full((len(cases), frames, 2 * self.units.machines + len(self.network.node)), np.nan, np.float32),
         )
         out.outcome["load_mw"] = table.load_mw.clip(0).sum(axis=1)[table.point]
-        vectors, lanes = workspace.vectors(len(nodes)), self._lanes(setup, table)
+        vectors, lanes = workspace.vectors(len(nodes)), self._lanes(setup, table, workspace)
         integrate.run((self.network, self.units, table, setup, vectors, lanes, out))
         for case in np.flatnonzero(out.outcome["frames"] < setup.frames):
             out.window[case, :, out.outcome["frames"][case] :] = np.nan
@@ -181,7 +181,7 @@ class BatchEngine(Engine):
         )
         return table, unsteady
 
-    def _lanes(self, setup: tables.Setup, cases: tables.Cases) -> tables.Lanes:
+    def _lanes(self, setup: tables.Setup, cases: tables.Cases, workspace: Workspace) -> tables.Lanes:
         nodes, entries = len(self.network.node), len(self.network.rows)
         intervals = setup.duration_s * PMU_RATE_HZ + 2 * np.diff(cases.first_event).max(initial=0) + 2
         most_steps = 3 * int(setup.duration_s / setup.steps.shortest_s + intervals)
@@ -195,6 +195,7 @@ class BatchEngine(Engine):
             steps=np.empty((LANES, most_steps, record.STEP_COLUMNS)),
             looks=np.empty((LANES, most_looks, record.ANGLES_DEG + len(self.grid.generators.bus))),
             angles=np.empty((LANES, len(setup.measured)), np.float32),
+            secants=np.empty((LANES, secants.SLOTS, 2, len(workspace.guessed)), workspace.dtype),
             voltage=np.empty(nodes, complex),
             branch_online=np.empty_like(self.base.branch_online),
             generator_online=np.empty_like(self.base.generator_online),

@@ -11,7 +11,7 @@ import numpy as np
 from dsa.arrays import Complexes, Floats
 from dsa.jit import cached_njit
 from dsa.sim import swings
-from dsa.sim.batch import observe
+from dsa.sim.batch import observe, secants
 from dsa.sim.batch.compiler.kernels import EXTRAPOLATE, KEEP, MISMATCH, RELAX, STARTING, STEP, SURPRISE, WEIGHT
 from dsa.sim.batch.compiler.lanes import LANES, call
 from dsa.sim.batch.jit import inner, source_digest
@@ -29,6 +29,7 @@ MAX_ITERATIONS = 2000  # converters in a deep dip can take hundreds
 # The second row holds once the events are over. What swings then is a weak pocket, which stays so to the run's end.
 RELAX_AFTER = np.array([[6, 600, 600, 1200], [3, 20, 60, 1200]])
 RELAXATIONS = np.array([0, 0.5, 0.7, 0.85, 0.97])
+SECANT_ITERATIONS = 20  # once the events are over, a lane that has needed relaxing tries this many by secants first
 # Limiters switch during a fault and just after it. Long steps there move a critical clearing time by up to 10 ms.
 SHORT_STEPS_AFTER_S = 0.1
 
@@ -53,7 +54,7 @@ def _run(
                 if state.iterations > MAX_ITERATIONS:
                     outcome.failure = NO_CONVERGENCE
                 elif not converged:
-                    stage[RELAX, lane] = _relaxation(states, lane)
+                    stage[RELAX, lane] = _relaxation(vectors, lanes, lane)
                 elif state.stage < STAGES[state.scheme]:
                     _next_stage(stage, states, lane)
                 else:
@@ -70,12 +71,16 @@ def _run(
 
 
 @inner
-def _relaxation(states: Floats, lane: int) -> float:
+def _relaxation(vectors: Vectors, lanes: Lanes, lane: int) -> float:
     """A collapsed voltage needs as much at every stage, so what a lane once needed it keeps until its next event."""
-    state = states[lane]
+    state = lanes.state[lane]
     events_over = state.time_s > state.last_event_s + SHORT_STEPS_AFTER_S
     due = np.searchsorted(RELAX_AFTER[int(events_over)], state.iterations)
     state.relaxation = max(state.relaxation, due)
+    # Near an event the network may have two solutions, and plain iterations choose between them.
+    by_secants = events_over and state.relaxation > 0 and state.iterations <= SECANT_ITERATIONS
+    if by_secants and secants.improve(vectors, lanes, lane):
+        return 0.0
     return float(RELAXATIONS[state.relaxation if due else 0])
 
 

@@ -10,6 +10,7 @@ from numba import njit
 # pass around would cost a small grid more than its equations do.
 _OPTIONS: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
 inner = njit(error_model="numpy", fastmath={"contract"}, **_OPTIONS)
+summing = njit(error_model="numpy", fastmath={"contract", "reassoc"}, **_OPTIONS)  # so that a sum runs on vectors
 
 
 def source_digest() -> str:

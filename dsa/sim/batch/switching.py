@@ -20,7 +20,7 @@ def switch(
     state, matrix = lanes.state[lane], lanes.matrix[lane]
     point, now = cases.point[state.case], state.time_s + INSTANT_S
     events = cases.events[cases.first_event[state.case] : cases.first_event[state.case + 1]]
-    state.next_event_s, state.relaxation = _next_event_s(events, now), 0
+    state.next_event_s, state.relaxation, state.secants = _next_event_s(events, now), 0, -1
     _set_breakers(network, cases, point, events, now, lanes)
     label_islands(network.ends, lanes.branch_online, lanes.island[lane])
     _sort_machines(units, lanes, lane, outcome)

@@ -17,7 +17,7 @@ FAILURES = (
 NO_CONVERGENCE, NOT_FINITE, DOUBLE_FAULT, BLACKOUT = range(1, len(FAILURES))
 LANE = np.dtype(
     [(name, "i8") for name in ("case", "scheme", "stage", "trend_stages", "iterations", "relaxation", "switched")]
-    + [(name, "i8") for name in ("steps", "looks", "machines", "main_island", "peak_machine")]
+    + [(name, "i8") for name in ("steps", "looks", "machines", "main_island", "peak_machine", "secants")]
     + [(name, "f8") for name in ("time_s", "step_s", "longest_s", "covered_s", "peak")]
     + [(name, "f8") for name in ("next_event_s", "last_event_s", "next_look_s")]
 )
@@ -73,6 +73,7 @@ class Vectors(NamedTuple):
     factors: Floats
     voltage: Floats
     guess: Floats
+    guessed: Ints  # the rows of the voltage that have a guess
     stage: Floats
     frame: Floats  # [5, PMU], see `measure`
 
@@ -88,6 +89,7 @@ class Lanes(NamedTuple):
     steps: Floats  # as dsa.sim.record lays them out
     looks: Floats
     angles: Floats  # the PMUs' last angles
+    secants: Floats  # [lane, slot, part, guessed row]. The state counts them, from -1 while no iteration is remembered
     # Scratch, for one lane at a time.
     voltage: Complexes
     branch_online: Flags

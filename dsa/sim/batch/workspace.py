@@ -64,6 +64,7 @@ class Workspace:
         stride = 1 + count // WATCHED_NODES
         watched = np.hstack([group.buses.ravel()[:: stride if group.layout.linear else 1] for group in groups])
         nodes = (np.unique(network.node[watched]) - network.hidden).astype(np.int32)
+        self.guessed = (2 * nodes[:, None] + np.arange(2)).ravel().astype(np.uint32)
         starts, below = network.starts[network.hidden :] - first, network.rows[first:] - network.hidden
         lower, upper = self.factors[2 * count :], self.factors[len(self.factors) - 2 * entries :]
         # Kept, because the calls hold only the addresses of these arrays.
@@ -79,4 +80,4 @@ class Workspace:
         rows = -(-pmus // LANES)
         frame = lane_array(5 * rows, self.dtype).reshape(5, rows * LANES)
         calls = np.array([*self.calls, bind(kernels.measure, None, self.dtype, rows, frame)])
-        return Vectors(calls, self.memory, self.factors, self.voltage, self.guess, self.stage, frame)
+        return Vectors(calls, self.memory, self.factors, self.voltage, self.guess, self.guessed, self.stage, frame)
