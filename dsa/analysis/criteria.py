@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, model_validator
 
+from dsa.arrays import Floats
 from dsa.settings import Settings
-from dsa.sim.results import Status
+from dsa.sim.results import COLUMNS, Status
 from dsa.sim.swings import GROWING_BELOW_PER_S
 
 
@@ -62,21 +63,46 @@ class Criteria(Settings):
         decay = GROWING_BELOW_PER_S if stored["damped_swings"] else None
         return ANGLES_ALONE.model_dump() | {"min_voltage": stored["recovered_voltage_pu"] or None, "min_decay": decay}
 
+    def margins(self, runs: pd.DataFrame) -> dict[Violation, Floats]:
+        """What each run has to spare, in the limit's own unit, for each check beyond the angles that is made.
+
+        A check holds where its margin is zero or more. Once a run has failed or lost synchronism, it has none.
+        """
+
+        def figure(name: str) -> Floats:
+            return runs[name].to_numpy(float)
+
+        def below(values: Floats, *limits: float | Floats | None) -> Floats | None:
+            given = [limit - values for limit in limits if limit is not None]
+            return np.min(given, axis=0) if given else None
+
+        def above(values: Floats, limit: float | None) -> Floats | None:
+            return None if limit is None else values - limit
+
+        most_mw = None if self.max_lost_share is None else self.max_lost_share * figure("load_mw")
+        spare = {
+            Violation.VOLTAGE: above(figure("recovered_voltage_pu"), self.min_voltage),
+            Violation.OVERVOLTAGE: below(figure("highest_voltage_pu"), self.max_voltage),
+            Violation.FREQUENCY: below(abs(figure("frequency_deviation_hz")), self.max_frequency_deviation),
+            Violation.LOST_LOAD: below(figure("lost_load_mw"), self.max_lost_load, most_mw),
+            Violation.LOST_GENERATION: below(figure("lost_generation_mw"), self.max_lost_generation, most_mw),
+            Violation.DAMPING: above(figure("swing_decay_per_s"), self.min_decay),
+            Violation.UNSETTLED: np.where(runs.settled, 1.0, -1.0) if self.must_settle else None,
+        }
+        stable = (runs.status == Status.STABLE).to_numpy()
+        return {check: np.where(stable, margin, np.nan) for check, margin in spare.items() if margin is not None}
+
+    @property
+    def checks(self) -> list[Violation]:
+        """Those that have a margin: the angles, and then the others that are made."""
+        return [Violation.ANGLE, *self.margins(pd.DataFrame(columns=COLUMNS))]
+
     def violations(self, runs: pd.DataFrame) -> pd.DataFrame:
         """A column of flags per `Violation`. Once a run has failed or lost synchronism, the others mean nothing."""
-        stable, unstable = runs.status == Status.STABLE, runs.status == Status.UNSTABLE
-        most_mw = None if self.max_lost_share is None else self.max_lost_share * runs.load_mw
-        holds = {
-            Violation.VOLTAGE: _at_most(-runs.recovered_voltage_pu, self.min_voltage and -self.min_voltage),
-            Violation.OVERVOLTAGE: _at_most(runs.highest_voltage_pu, self.max_voltage),
-            Violation.FREQUENCY: _at_most(runs.frequency_deviation_hz.abs(), self.max_frequency_deviation),
-            Violation.LOST_LOAD: _at_most(runs.lost_load_mw, self.max_lost_load, most_mw),
-            Violation.LOST_GENERATION: _at_most(runs.lost_generation_mw, self.max_lost_generation, most_mw),
-            Violation.DAMPING: _at_most(-runs.swing_decay_per_s, self.min_decay and -self.min_decay),
-            Violation.UNSETTLED: runs.settled | (not self.must_settle),
-        }
-        others = {violation: stable & ~held for violation, held in holds.items()}
-        return pd.DataFrame({Violation.ANGLE: unstable, **others, Violation.FAILED: ~(stable | unstable)})
+        stable, unstable = (runs.status == Status.STABLE).to_numpy(), (runs.status == Status.UNSTABLE).to_numpy()
+        found = dict.fromkeys(Violation, np.zeros(len(runs), bool))
+        found |= {check: stable & ~(margin >= 0) for check, margin in self.margins(runs).items()}
+        return pd.DataFrame(found | {Violation.ANGLE: unstable, Violation.FAILED: ~(stable | unstable)}, runs.index)
 
     def verdicts(self, runs: pd.DataFrame) -> pd.DataFrame:
         """Per case: `secure`, its `violations` with spaces between, and `where` each lies."""
@@ -104,14 +130,6 @@ class Criteria(Settings):
         }
         stated = [text.format(limit) for text, limit in checks.items() if limit is not None]
         return ", ".join(["machines keep synchronism", *(stated or ["and nothing else is checked"])])
-
-
-def _at_most(figure: pd.Series, *limits: float | pd.Series | None) -> pd.Series:
-    holds = pd.Series(True, figure.index)
-    for limit in limits:
-        if limit is not None:
-            holds &= figure <= limit
-    return holds
 
 
 ANGLES_ALONE = Criteria.model_validate(dict.fromkeys(Criteria.model_fields) | {"must_settle": False})

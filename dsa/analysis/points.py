@@ -26,8 +26,11 @@ from dsa.sim.engine import Engine
 
 SECURE = "secure"
 SIMULATIONS = "simulations"  # a column that only these datasets have
-MARGIN = "margin:"  # and a contingency's name
+MARGIN = "margin:"  # and a contingency's name: the margin of its angles
 BATCH_COST_S = 5.0
+BATCH_COST_S_PER_COLUMN = 0.005  # a shard pays for each column, whatever its rows, so wide ones must be long too
+# How the columns of each check's margins begin.
+MARGINS = {check: f"{check.replace('-', '_')}_{MARGIN}" for check in Violation} | {Violation.ANGLE: MARGIN}
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +53,8 @@ class SecurityRecipe(JudgedRecipe):
 
     @property
     def batch_size(self) -> int:
-        return int(2 ** np.floor(np.log2(np.clip(BATCH_COST_S / self.case_cost_s, 1, self.most_points))))
+        cost_s = max(BATCH_COST_S, BATCH_COST_S_PER_COLUMN * len(self._columns))
+        return int(2 ** np.floor(np.log2(np.clip(cost_s / self.case_cost_s, 1, self.most_points))))
 
     @property
     def case_cost_s(self) -> float:
@@ -71,7 +75,8 @@ class SecurityRecipe(JudgedRecipe):
         points, position = self._points(ids)
         worst, simulations = np.zeros((2, len(ids)), int)
         violation = np.full(len(ids), Violation.FAILED.value, object)
-        margin = np.full((len(ids), study.cases_per_point), np.nan, np.float32)
+        checks = self.criteria.checks
+        margin = np.full((len(ids), study.cases_per_point, len(checks)), np.nan, np.float32)
         for k in np.unique(position).tolist():
             rows = np.flatnonzero((position == k) & ~np.isin(ids, list(fatal)))
             checked = self._check(simulator.engine(self, k), k).run([points[row] for row in rows])
@@ -84,7 +89,8 @@ class SecurityRecipe(JudgedRecipe):
         settings = self.settings.model_copy(update={"window_s": 0})
         shard = simulator.run(JudgedRecipe(study, self.seed, settings, self.criteria), cases, reasons)
         verdicts = {SECURE: violation == "", "violation": violation, SIMULATIONS: simulations}
-        margins = pd.DataFrame(margin, columns=[MARGIN + contingency.name for contingency in study.contingencies])
+        names = [MARGINS[check] + contingency.name for contingency in study.contingencies for check in checks]
+        margins = pd.DataFrame(margin.reshape(len(ids), -1), columns=names)
         parts = [shard.rows.assign(case_id=ids, **verdicts), margins, self.features(ids)]
         return replace(shard, rows=pd.concat(parts, axis=1))
 

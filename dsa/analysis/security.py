@@ -27,7 +27,7 @@ class Checked(NamedTuple):
     worst: Ints  # the position of its worst contingency among those that were run
     violation: Texts  # the worst Violation of that one; a point with none is secure
     simulations: Ints
-    margin: Floats  # [point, contingency], from 1 (no swing) to -1; NaN where it was not run, or failed
+    margins: Floats  # [point, contingency, check of the criteria]; NaN where it was not run, or could not tell
 
 
 class Judged(NamedTuple):
@@ -35,7 +35,7 @@ class Judged(NamedTuple):
 
     gravity: Ints  # the place of the case's worst violation in BY_GRAVITY; -1 if it was not run
     stress: Floats  # orders cases of equal gravity: by their swing, or by how soon they separated
-    margin: Floats
+    margins: Floats  # [point, contingency, check]
 
     def mildest_first(self) -> Ints:
         return np.lexsort([self.stress, self.gravity])
@@ -63,7 +63,8 @@ class SecurityCheck:
 
     def run(self, points: Sequence[OperatingPoint]) -> Checked:
         shape = len(points), len(self._contingencies)
-        found = Judged(np.full(shape, -1, np.int8), np.zeros(shape, np.float32), np.full(shape, np.nan, np.float32))
+        margins = np.full((*shape, len(self._criteria.checks)), np.nan, np.float32)
+        found = Judged(np.full(shape, -1, np.int8), np.zeros(shape, np.float32), margins)
         for stage in self._stages:
             # A failure proves nothing, so the search goes on for a violation that can be learnt from.
             left = np.flatnonzero(found.gravity.max(axis=1) <= FAILURE)
@@ -74,19 +75,22 @@ class SecurityCheck:
                     whole[np.ix_(rows, stage)] = part
         gravest, simulations = found.gravity.max(axis=1), (found.gravity >= 0).sum(axis=1)
         violation = BY_GRAVITY[np.where(simulations, gravest, FAILURE)]
-        return Checked(found.mildest_first()[:, -1], violation, simulations, found.margin)
+        return Checked(found.mildest_first()[:, -1], violation, simulations, found.margins)
 
     def _judge(self, points: Sequence[OperatingPoint], chosen: Ints) -> Judged:
         listed = [self._contingencies[k] for k in chosen]
         results = self._engine.run([Case(point, one) for point in points for one in listed], self._settings)
-        violated = self._criteria.violations(results.table).to_numpy()[:, ::-1]
+        table = results.table
+        violated = self._criteria.violations(table).to_numpy()[:, ::-1]
         gravity = (violated * np.arange(1, len(BY_GRAVITY))).max(axis=1)
         gravity[self._cannot_happen(points, chosen).ravel()] = -1
         stress = np.where(results.status == Status.UNSTABLE, -results.separation_s, results.max_angle_deg)
         stable, limit_deg = results.status == Status.STABLE, self._settings.angle_limit_deg
-        margins = margin(results.max_angle_deg, results.separation_s, stable, limit_deg, QUICK_SEPARATION_S)
+        angle = margin(results.max_angle_deg, results.separation_s, stable, limit_deg, QUICK_SEPARATION_S)
+        margins = np.column_stack([angle, *self._criteria.margins(table).values()])
+        margins[gravity < 0] = np.nan
         parts = gravity, np.nan_to_num(stress), margins
-        return Judged(*(part.reshape(len(points), -1) for part in parts))
+        return Judged(*(part.reshape(len(points), len(chosen), *part.shape[1:]) for part in parts))
 
     def _cannot_happen(self, points: Sequence[OperatingPoint], chosen: Ints) -> Flags:
         """A line that is out of service has no fault."""
