@@ -44,7 +44,8 @@ class SecurityRecipe(JudgedRecipe):
         listed = list(self.study.contingencies)
         names = None if listed == line_faults(self.study.grids[0]) else [contingency.name for contingency in listed]
         digest = names and list_digest(listed, self.study.grids[0])
-        return {"security": self.criteria.model_dump(), "listed": names, "list_digest": digest}
+        covered = {"listed": names, "list_digest": digest, "lines_drawn_out": self.study.lines_drawn_out or None}
+        return {"security": self.criteria.model_dump(), **covered}
 
     @property
     def window_shape(self) -> tuple[int, int, int]:

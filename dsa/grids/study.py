@@ -16,13 +16,14 @@ from dsa.errors import InputError
 from dsa.grids.events import BranchTrip, Case, Contingency, GeneratorTrip, LineFault
 from dsa.grids.grid import Grid, OperatingPoint
 from dsa.grids.mix import AnyMix, EventKind, FieldMix, Mix
+from dsa.grids.powerflow.solve import find_islands
 from dsa.grids.sampling.domain import Domain, DomainSampler
 from dsa.grids.sampling.faults import FaultSampler
 from dsa.grids.sampling.field_events import FieldEventSampler
 from dsa.grids.sampling.field_points import FieldPointSampler
 from dsa.grids.sampling.points import Kept, PointSampler
 from dsa.grids.sampling.scenarios import ScenarioTable
-from dsa.grids.seasons import Translation, require_buses, require_one_grid
+from dsa.grids.seasons import Translation, branch_names, require_buses, require_one_grid
 
 MAX_CASES = 100_000_000
 
@@ -109,6 +110,17 @@ class Study:
         by_number = np.argsort(numbers)
         first = by_number[np.searchsorted(numbers[by_number], self.measured_numbers)]
         return [first, *(translation.buses(first) for translation in self._translations())]
+
+    @cached_property
+    def lines_drawn_out(self) -> list[str]:
+        """The lines that a sweep's points may have out: all that no contingency names and that split nothing off."""
+        names: dict[str, None] = {}
+        for grid, listed in zip(self.grids, self.lists, strict=True):
+            online, named, called = grid.branches.online, _named_by(listed).branches, branch_names(grid)
+            whole, each = find_islands(grid, online).max(), np.arange(len(online))
+            free = [line for line in grid.branches.lines.tolist() if line not in named]
+            names |= {called[line]: None for line in free if find_islands(grid, online & (each != line)).max() == whole}
+        return list(names) if self.mix.lines_out_share and self.mix.max_lines_out else []
 
     @cached_property
     def digest(self) -> str:

@@ -33,7 +33,7 @@ from dsa.papers import Figures
 from dsa.papers.gan import oversampled
 from dsa.workflows.active import ActiveLearning
 from dsa.workflows.adapt import active_retuning
-from dsa.workflows.train import FOLDS, SplitDataset
+from dsa.workflows.split import FOLDS, SplitDataset
 
 TARGETS = ("target-1", "target-2")
 EVERY_FOLD = range(FOLDS)  # the test points are a dataset of their own
@@ -95,7 +95,7 @@ class Experiments:
 
         def run() -> dict[str, list[float]]:
             curves: dict[str, list[float]] = {"learning": [], "test": []}
-            for _, model in self._learning_points(fit).learning(fit.training, EVERY_FOLD):
+            for _, model in self._learning_points(fit).epochs(fit.training, EVERY_FOLD):
                 for use, curve in curves.items():
                     examples = self.examples(model, fit.domain, use)[:CURVE_POINTS]
                     logits = model.logits(model.network.encode(examples.features))

@@ -1,40 +1,91 @@
-"""Training a model from scratch, on a dataset of either task that is read once and split by operating point."""
+"""Training a model from scratch, and keeping it unless a baseline does better.
 
-from collections.abc import Callable, Iterator
+The job's folder is the model's, and also gets `result.json`.
+"""
+
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
-import numpy as np
+from pydantic import BaseModel, Field
 
+from dsa.arrays import Flags
 from dsa.data.dataset import Dataset
-from dsa.data.storage import Folder
+from dsa.data.storage import MANIFEST, Folder
 from dsa.errors import InputError
-from dsa.learn.card import Card
+from dsa.learn.core.baselines import baseline_alarms, clearly_beats
 from dsa.learn.core.coverage import Coverage
-from dsa.learn.core.examples import Examples, read_examples
-from dsa.learn.core.scores import Score, score_on
-from dsa.learn.core.supervised import Training, at_imbalance, learn
-from dsa.learn.core.training import fresh_network, is_leader
-from dsa.learn.model import CARD, Model, load_model
-from dsa.learn.tasks import task_of
+from dsa.learn.core.scores import Score, alarms, score
+from dsa.learn.core.supervised import Training
+from dsa.learn.core.training import is_leader
+from dsa.learn.metrics import Evaluation, evaluate
+from dsa.learn.model import CARD, Model, is_model, load_model
 from dsa.learn.trust.calibration import Risk
 from dsa.pmu.defects import Defects
-from dsa.workflows.compute import Compute
+from dsa.workflows.compute import RESULT, Compute
+from dsa.workflows.split import HELD_OUT_FOLDS, SplitDataset
 
 KIND = "trained model"
-# Of every ten operating points, three are held out, as in the contrastive paper. A sweep never sees those.
-FOLDS = 10
-HELD_OUT, LEARNING = range(3), range(3, FOLDS)
-VALIDATION, TUNING = range(3, 5), range(5, FOLDS)
+BASELINES = {
+    "majority": "always answering the majority class",
+    "threshold": "the best single threshold",
+    "boosting": "gradient boosting",
+}
+TOO_UNCERTAIN = 25.0  # percent of the verdicts
 
-Extend = Callable[[Examples], Examples]  # adds made-up samples
+
+class Validation(BaseModel):
+    """How networks and baselines that learnt from the tuning cases fared on the validation cases."""
+
+    networks: list[tuple[str, Score]]  # those that were tried, by name
+    chosen: int
+    baselines: dict[str, Score]
+    beaten_by: list[str]  # the baselines that clearly beat the chosen network
+    beats: list[str]  # and those that it clearly beats
 
 
-@dataclass(frozen=True)
-class TrainResult:
-    model: Model
-    held_out: Score
+class TrainResult(BaseModel, arbitrary_types_allowed=True):
+    folder: Folder = Field(exclude=True)
+    task: str
+    coverage: Coverage
+    validation: Validation | None  # None of a model that release 0.1.0 trained
+    held_out: Evaluation | None  # None if no model was kept. Its baselines include those that learn
+
+    @property
+    def model(self) -> Model:
+        if self.held_out is None:
+            raise InputError(self.refusal)
+        return load_model(self.folder)
+
+    @property
+    def refusal(self) -> str:
+        return (
+            f"no model was kept, since {self._defeat}. More operating points, `dsa tune` or more --min-steps may "
+            "help. --keep-beaten keeps such a model all the same."
+        )
+
+    @property
+    def cautions(self) -> list[str]:
+        """Why a model that was kept may be of little use."""
+        found, held_out = self.validation, self.held_out
+        cautions = []
+        if found and found.beaten_by:
+            cautions.append(f"This model was kept on request, although {self._defeat}.")
+        elif found and "majority" not in found.beats:
+            cautions.append(f"This model was not shown to do better than {BASELINES['majority']}.")
+        if held_out and (held_out.uncertain or 0) > TOO_UNCERTAIN:
+            cautions.append(f"This model leaves {held_out.uncertain:.0f}% of cases uncertain. Give it more cases.")
+        return cautions
+
+    @property
+    def _defeat(self) -> str:
+        found = self.validation
+        assert found is not None
+        winner = max(found.beaten_by, key=lambda name: found.baselines[name].accuracy or 0)
+        theirs, (_, ours) = found.baselines[winner], found.networks[found.chosen]
+        return (
+            f"{BASELINES[winner]} clearly beats the network: it is {theirs.accuracy:.1f}% accurate on "
+            f"{ours.cases:,} validation cases, against {ours.accuracy:.1f}%"
+        )
 
 
 def train(
@@ -44,77 +95,85 @@ def train(
     training: Training = Training(),
     risk: Risk = Risk(),
     defects: Defects = Defects(),
+    keep_beaten: bool = False,
     seed: int = 0,
     compute: Compute | None = None,
 ) -> TrainResult:
-    """Train a model into `folder`. The held-out operating points test it and calibrate it."""
+    """Train a model into `folder`, unless a baseline clearly beats it. The held-out points test and calibrate it."""
     if risk.calibration_cases:
         raise InputError("calibration cases are for jobs that simulate: `train` calibrates on its held-out cases")
     data, compute = SplitDataset(dataset, seed, defects), compute or Compute()
-    training = data.task.settled(training)
-    data.to_learn(training, LEARNING)  # refuses now what would fail on a worker
+    settings = data.identity | {"training": data.task.settled(training).model_dump(), "risk": risk.model_dump()}
+    job = _Training(data, folder, data.task.attempts(training, dataset), risk, keep_beaten)
+    if is_model(folder) and folder.exists(MANIFEST) and "attempts" not in folder.read_json(MANIFEST)["settings"]:
+        compute.run_job(folder, KIND, settings, lambda: None, CARD)  # refuses other settings
+        return job.released_result()
+    for folds in (data.learning, data.tuning):  # refuses now what would fail on a worker
+        data.to_learn(training, folds)
+    attempts = {f"attempt {k}": attempt.model_dump() for k, attempt in enumerate(job.attempts, 1)}
+    work = partial(compute.train, folder, "Training", job.run)
+    settings |= {"attempts": attempts, "keep_beaten": keep_beaten}
+    compute.run_job(folder, KIND, settings, work, inputs=dataset.manifest.get("inputs"))
+    return TrainResult(folder=folder, **folder.read_json(RESULT))
 
-    def fit() -> None:
-        model = data.trained(training, LEARNING)
+
+@dataclass(frozen=True, eq=False)
+class _Training:
+    data: SplitDataset
+    folder: Folder
+    attempts: list[Training]
+    risk: Risk
+    keep_beaten: bool
+
+    def run(self) -> None:
+        """On every worker. They train the same networks, so they all make the same choice."""
+        data, validation, held_out = self.data, self._validate(), None
+        if self.keep_beaten or not validation.beaten_by:
+            model = data.trained(self.attempts[validation.chosen], data.learning)
+            held_out = self._keep(model) if is_leader() else None
         if is_leader():
-            model.calibrated(data.encoded(model, HELD_OUT), risk).save(folder)
+            self.folder.write_json(RESULT, self._result(validation, held_out).model_dump())
 
-    work = partial(compute.train, folder, "Training", fit)
-    settings = data.identity | {"training": training.model_dump(), "risk": risk.model_dump()}
-    compute.run_job(folder, KIND, settings, work, CARD, inputs=dataset.manifest.get("inputs"))
-    model = load_model(folder)
-    return TrainResult(model, score_on(model.network, data.encoded(model, HELD_OUT)))
+    def released_result(self) -> TrainResult:
+        """Release 0.1.0 compared nothing, and always held out the same folds."""
+        model = load_model(self.folder)
+        return self._result(None, evaluate(model, self.data.encoded(model, range(HELD_OUT_FOLDS[0]))))
 
+    def _validate(self) -> Validation:
+        """The first attempt is chosen that neither a baseline nor another attempt clearly beats."""
+        data = self.data
+        models = [data.trained(attempt, data.tuning) for attempt in self.attempts]
+        said = [alarms(model.logits(data.encoded(model, data.validation).rows)) for model in models]
+        rivals = self._baselines(models[-1], data.tuning, data.validation)
+        unstable = data.part(data.validation).unstable
+        beats = partial(clearly_beats, unstable=unstable)
+        beaten_by = [[name for name, theirs in rivals.items() if beats(theirs, ours)] for ours in said]
+        chosen = min(range(len(said)), key=lambda k: (bool(beaten_by[k]), any(beats(other, said[k]) for other in said)))
+        names = [data.task.network_name(attempt) for attempt in self.attempts]
+        return Validation(
+            networks=[(name, score(unstable, ours)) for name, ours in zip(names, said, strict=True)],
+            chosen=chosen,
+            baselines={name: score(unstable, theirs) for name, theirs in rivals.items()},
+            beaten_by=beaten_by[chosen],
+            beats=[name for name, theirs in rivals.items() if beats(said[chosen], theirs)],
+        )
 
-class SplitDataset:
-    def __init__(self, dataset: Dataset, seed: int, defects: Defects = Defects()) -> None:
-        self.dataset, self.seed, self.defects, self.task = dataset, seed, defects, task_of(dataset)
-        self._raw = read_examples(dataset, self.task.reader(self.task.raw_inputs(dataset), defects))
-        if (points := self._raw.cases.operating_point.nunique()) < FOLDS:
-            raise InputError(f"{dataset.folder} has {points} operating point(s), and at least {FOLDS} are needed")
-        # By a seed of its own, so that a sweep and a training run with other seeds still hold out the same points.
-        self._fold = self._raw.folds(FOLDS, 0)
+    def _keep(self, model: Model) -> Evaluation:
+        """Only here, with every choice made, does a model meet the held-out cases."""
+        data = self.data
+        cases = data.encoded(model, data.held_out)
+        model = model.calibrated(cases, self.risk)
+        model.save(self.folder)
+        figures, rivals = evaluate(model, cases), self._baselines(model, data.learning, data.held_out)
+        figures.baselines |= {name: score(cases.unstable, theirs) for name, theirs in rivals.items()}
+        return figures
 
-    @property
-    def identity(self) -> dict[str, Any]:
-        """What a result depends on, besides the training settings."""
-        data = self.dataset.manifest["settings"] | {"cases": len(self._raw)}
-        return {"dataset": data, "seed": self.seed, "defects": self.defects.model_dump()}
+    def _baselines(self, model: Model, learnt: range, tested: range) -> dict[str, Flags]:
+        """On the model's own inputs and labels."""
+        parts = self.data.to_learn(self.attempts[0], learnt), self.data.part(tested)
+        training, test = (self.data.inputs(model, part) for part in parts)
+        return baseline_alarms(training, test, self.data.seed)
 
-    def part(self, folds: range) -> Examples:
-        """With the task's raw inputs."""
-        return self._raw[np.isin(self._fold, folds)]
-
-    def to_learn(self, training: Training, folds: range) -> Examples:
-        """What is trained on of that `part`. One that no model could learn from is refused."""
-        part = self.part(folds)
-        part.require_both_classes(f"the training cases of {self.dataset.folder}")
-        part = part.trainable()
-        if training.imbalance is None:
-            return part
-        return part[at_imbalance(part.unstable, training.imbalance, np.random.default_rng(self.seed))]
-
-    def encoded(self, model: Model, folds: range) -> Examples:
-        return self.task.from_raw(self.dataset, self.part(folds), model.card.design).encoded(model.network.encode)
-
-    def learning(self, training: Training, folds: range, extend: Extend | None = None) -> Iterator[tuple[float, Model]]:
-        """After each epoch, the share of the training that is done, and the model. `training` is settled."""
-        raw = self.to_learn(training, folds)
-        design = self.task.design(self.dataset, raw, training)
-        examples = self.task.from_raw(self.dataset, raw, design)
-        provenance = {
-            "training": training.model_dump(),
-            "seed": self.seed,
-            "target": self.dataset.manifest["settings"],
-            "dataset": str(self.dataset.folder),
-            "trained_on": examples.cases.status.value_counts().to_dict(),
-        }
-        coverage = Coverage.of_dataset(self.dataset)
-        card = Card(design=design, coverage=coverage, provenance=provenance, defects=self.defects)
-        model = Model(card, fresh_network(design.build, self.seed))
-        for done in learn(model.network, extend(examples) if extend else examples, training, self.seed):
-            yield done, model
-
-    def trained(self, training: Training, folds: range, extend: Extend | None = None) -> Model:
-        *_, (_, model) = self.learning(training, folds, extend)
-        return model
+    def _result(self, validation: Validation | None, held_out: Evaluation | None) -> TrainResult:
+        task, coverage = self.data.task.name, Coverage.of_dataset(self.data.dataset)
+        return TrainResult(folder=self.folder, task=task, coverage=coverage, validation=validation, held_out=held_out)

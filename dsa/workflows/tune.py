@@ -17,7 +17,7 @@ from dsa.learn.core.supervised import Subset, Training
 from dsa.learn.core.task import Task
 from dsa.pmu.defects import Defects
 from dsa.workflows.compute import Compute
-from dsa.workflows.train import TUNING, VALIDATION, SplitDataset
+from dsa.workflows.split import SplitDataset
 
 KIND, TRIALS, CONFIG = "sweep", "trials.json", "config.toml"
 CHECKS = 8  # times that a trial is scored, and may be stopped
@@ -57,9 +57,9 @@ def tune(
 ) -> TuneResult:
     """Vary whatever `training` was not given. The points that `train` holds out play no part."""
     data, compute = SplitDataset(dataset, seed, defects), compute or Compute()
-    tried = candidates(training, data.task, trials, seed)
-    data.to_learn(training, TUNING)  # refuses now what would fail on a worker
-    data.part(VALIDATION).require_both_classes(f"the validation cases of {dataset.folder}")
+    tried = candidates(training, data.task.attempts(training, dataset)[0], data.task, trials, seed)
+    data.to_learn(training, data.tuning)  # refuses now what would fail on a worker
+    data.part(data.validation).require_both_classes(f"the validation cases of {dataset.folder}")
     given = training.model_dump(exclude_unset=True, exclude_none=True)
 
     def work() -> None:
@@ -76,10 +76,10 @@ def tune(
     return TuneResult(trials=results, best=best, stopped_early=stopped, config=str(folder / CONFIG))
 
 
-def candidates(training: Training, task: Task, count: int, seed: int) -> list[dict[str, Any]]:
-    """The defaults first, so that a sweep can only improve on them. Whatever `training` was given stays fixed."""
+def candidates(training: Training, usual: Training, task: Task, count: int, seed: int) -> list[dict[str, Any]]:
+    """The `usual` settings first, so that a sweep can only improve on them. What `training` was given stays fixed."""
     names = [name for name in SPACE if name not in task.unused_settings]
-    first = task.settled(training).model_dump(include=set(names))
+    first = usual.model_dump(include=set(names))
     space = {name: [first[name]] if name in training.model_fields_set else SPACE[name] for name in names}
     drawn = ParameterSampler(space, count - 1, random_state=seed) if count > 1 else ()
     return [
@@ -98,10 +98,10 @@ def config_text(values: Mapping[str, Any], task: Task) -> str:
 
 def _trial(data: SplitDataset, training: Training, values: Mapping[str, Any]) -> Iterator[dict[str, float]]:
     """Scores on the validation points, CHECKS times in the course of training."""
-    settled = data.task.settled(Training(**training.model_dump(exclude_unset=True) | dict(values)))
+    settled = data.task.attempts(Training(**training.model_dump(exclude_unset=True) | dict(values)), data.dataset)[0]
     validation, checks = None, 0
-    for done, model in data.learning(settled, TUNING):
-        validation = validation or data.encoded(model, VALIDATION)
+    for done, model in data.epochs(settled, data.tuning):
+        validation = validation or data.encoded(model, data.validation)
         while checks < int(done * CHECKS):
             logits, unstable = model.logits(validation.rows), validation.unstable
             losses = np.nan_to_num(log_losses(unstable, logits), nan=np.log(2))

@@ -37,7 +37,7 @@ def test_a_sweep_stops_poor_trials_resumes_and_configures_training(dsa, points, 
 @pytest.mark.parametrize("command", ["build-source-bank", "transfer ieee9"])
 @pytest.mark.parametrize("task", [PRE_FAULT, POST_FAULT])
 def test_other_commands_accept_a_sweeps_config(tmp_path, command, task):
-    values = sweep.candidates(sweep.Training(), task, 2, 0)[1]
+    values = sweep.candidates(sweep.Training(), task.settled(sweep.Training()), task, 2, 0)[1]
     (tmp_path / "c.toml").write_text(sweep.config_text(values, task))
     bound = cli._app().parse_args([*command.split(), "--config", str(tmp_path / "c.toml")], exit_on_error=False)[1]
     assert task is PRE_FAULT or bound.arguments["learning"].chosen().temperature == values["temperature"]

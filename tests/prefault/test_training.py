@@ -20,21 +20,24 @@ from dsa.learn.tasks import PRE_FAULT
 from dsa.papers.contrastive import Reproduction, Size
 from dsa.papers.contrastive_report import contrastive_report, paper_metrics
 from dsa.papers.experiments import Experiments
-from dsa.workflows.train import HELD_OUT, LEARNING, TUNING, VALIDATION, SplitDataset, train
+from dsa.workflows.split import SplitDataset
+from dsa.workflows.train import train
 from dsa.workflows.tune import tune
 
 BRIEF = "--epochs 1 --min-steps 20"
 
 
-@pytest.mark.parametrize("settings", [{}, {"method": "paper"}, {"network": "lstm"}])
+@pytest.mark.parametrize(
+    "settings", [{}, {"method": "paper"}, {"network": "lstm"}, {"network": "margins", "contrastive_weight": 0.1}]
+)
 @pytest.mark.parametrize(("stable", "unstable"), [(20, 1), (20, 0), (0, 1)])
 def test_a_batch_with_one_unstable_sample_or_none_has_a_finite_loss(points, settings, stable, unstable):
     training, data = PRE_FAULT.settled(Training(epochs=1, min_steps=1, **settings)), SplitDataset(points, 0)
-    model = data.trained(training, LEARNING)
-    held = data.encoded(model, HELD_OUT)
+    model = data.trained(training, data.learning)
+    held = data.encoded(model, data.held_out)
     batch = held[np.r_[np.flatnonzero(~held.unstable)[:stable], np.flatnonzero(held.unstable)[:unstable]]]
     arrays = map(np.asarray, model.network.training_arrays(batch))
-    loss = training.loss(batch.unstable)(model.network, *map(torch.tensor, arrays))
+    loss = model.network.loss(training.loss(batch.unstable), len(batch))(model.network, *map(torch.tensor, arrays))
     model.network.zero_grad()
     loss.backward()
     assert training.contrastive_weight > 0
@@ -62,21 +65,23 @@ def test_only_central_samples_get_noisy_copies():
 
 def test_the_default_learns_from_a_few_hundred_points(points, model):
     loaded = load_model(model)
-    held = SplitDataset(points, 0).encoded(loaded, HELD_OUT)
+    data = SplitDataset(points, 0)
+    held = data.encoded(loaded, data.held_out)
     assert ((loaded.logits(held.features) > 0) == held.unstable).mean() > 0.92
 
 
 def test_no_seed_lets_a_sweep_see_the_held_out_points(points):
     def ids(seed, folds):
-        return set(SplitDataset(points, seed).part(folds).case_ids)
+        data = SplitDataset(points, seed)
+        return set(data.part(getattr(data, folds)).case_ids)
 
-    assert len(ids(0, HELD_OUT)) == 150
-    assert not ids(0, HELD_OUT) & (ids(1, TUNING) | ids(1, VALIDATION))
-    assert not ids(1, TUNING) & ids(1, VALIDATION)
+    assert len(ids(0, "held_out")) == 150
+    assert not ids(0, "held_out") & (ids(1, "tuning") | ids(1, "validation"))
+    assert not ids(1, "tuning") & ids(1, "validation")
 
 
 def test_train_keeps_the_imbalance_resumes_and_refuses_other_settings(dsa, without_ray, points):
-    line = f"train {points.folder} --method paper --features I --imbalance 10 {BRIEF} --out m"
+    line = f"train {points.folder} --method paper --features I --imbalance 10 {BRIEF} --keep-beaten --out m"
     first = dsa(line)
     assert first["trained_on"]["stable"] == 10 * first["trained_on"]["unstable"]
     assert 'never says "stable"' in first["bound"]
@@ -95,7 +100,7 @@ def test_the_two_tasks_do_not_mix(dsa, without_ray, points, model):
     assert '"features" is for' in dsa("train faults --features I --out n", refused=True)
 
 
-@pytest.mark.parametrize("job", [train, tune, lambda data, _: SplitDataset(data, 0).trained(Training(), LEARNING)])
+@pytest.mark.parametrize("job", [train, tune, lambda data, _: SplitDataset(data, 0).trained(Training(), range(10))])
 def test_a_library_caller_is_refused_a_dataset_of_one_class(job, tmp_path):
     study = Study([load_grid("ieee9")], contingencies=[Contingency("brief", (BusFault(4, 0, 0.02),))])
     write_dataset(LocalPool(), Folder(tmp_path / "data"), Recipe(study, 0), 10 * study.cases_per_point)
@@ -120,5 +125,5 @@ def test_the_reproduction_shows_every_table_and_resumes(tmp_path, monkeypatch):
     assert all(f"Table {n}" in page for n in range(3, 8))
     assert all(f"Figure {n}" in page for n in (6, 7, 8, 9, 10, 13))
     assert "Class-weighted" in page and "(97.90)" in page
-    monkeypatch.delattr(SplitDataset, "learning")
+    monkeypatch.delattr(SplitDataset, "epochs")
     assert Reproduction(Experiments(Folder(tmp_path), 0), size).run(no_progress) == result

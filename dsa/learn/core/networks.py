@@ -10,7 +10,9 @@ from torch import nn
 
 from dsa.arrays import Flags, Floats
 from dsa.learn.core.examples import Examples
+from dsa.learn.core.losses import StabilityLoss
 from dsa.learn.core.spool import Rows, by_chunk
+from dsa.learn.core.training import Loss
 
 INFERENCE_BATCH = 512
 T = TypeVar("T")
@@ -44,6 +46,10 @@ class NeuralNetwork(nn.Module):
     def training_arrays(self, examples: Examples) -> tuple[Rows, Flags, Floats]:
         """As `StabilityLoss` takes them for this network."""
         return examples.arrays()
+
+    def loss(self, usual: StabilityLoss, cases: int) -> Loss:
+        """What it is trained by on so many cases, with the usual loss's settings."""
+        return usual
 
     def lean_towards_alarm(self, stable: Rows, percent: float) -> None:
         """Until this share of these stable cases raise one. Only some networks can."""

@@ -20,7 +20,7 @@ NOISE = 0.01  # of each feature's spread
 BATCH_SIZE = 256
 
 Subset = Literal["I", "II", "III", "IV"]
-Architecture = Literal["slack", "mlp", "cnn", "lstm"]
+Architecture = Literal["margins", "slack", "mlp", "cnn", "lstm"]
 
 
 class Training(Settings):
@@ -29,9 +29,10 @@ class Training(Settings):
     method: Literal["default", "paper"] = "default"
     """`paper` is the contrastive paper's: its CNN and loss, with no margin and no class weight."""
     features: Subset = "II"
-    """Of a pre-fault model: line flows (I), with voltages (II), with generators and loads (III), or all (IV)."""
-    network: Architecture = "slack"
-    """Of a pre-fault model."""
+    """Of a pre-fault model: line flows (I), with voltages (II), with generators and loads (III), or all (IV), which
+    the `margins` network takes by default."""
+    network: Architecture | None = None
+    """Of a pre-fault model. By default `margins`, and `slack` is tried too where angles alone decide security."""
     imbalance: float | None = Field(default=None, ge=1, le=1e6)
     """Train at this many stable samples to one unstable, by leaving samples out."""
     width: int = Field(default=64, ge=4, le=2048)
@@ -39,11 +40,11 @@ class Training(Settings):
     epochs: int = Field(default=100, ge=1, le=100_000)
     """Passes over the samples."""
     min_steps: int = Field(default=300, ge=1, le=1_000_000)
-    """A small dataset gets more passes, up to this many batches."""
+    """A small dataset gets more passes, up to this many batches. The `margins` network takes 2000."""
     learning_rate: float = Field(default=1e-2, gt=0, le=1)
     """At its peak."""
     contrastive_weight: float = Field(default=0.1, ge=0, lt=1)
-    """λ, the share of the supervised contrastive loss."""
+    """λ, the share of the supervised contrastive loss. The `margins` network takes 0."""
     temperature: float = Field(default=0.1, gt=0)
     """τ, of that loss."""
     augment_share: float = Field(default=0.0, ge=0, le=1)
@@ -51,13 +52,15 @@ class Training(Settings):
     margin_weight: float = Field(default=4.0, ge=0)
     """Of the simulated stability margin, as a second target."""
     balance: float = Field(default=1.0, ge=0, le=1)
-    """An unstable sample weighs (stable / unstable samples) to this power. At 1 the classes weigh the same."""
+    """An unstable sample weighs (stable / unstable samples) to this power. At 1 the classes weigh the same. The
+    `margins` network takes 0."""
     false_alarms: float = Field(default=0.45, ge=0, le=50)
     """A pre-fault model leans towards alarm until at least this percent of its secure training points raise one."""
 
     def with_defaults(self, **defaults: Any) -> Self:
         """With the method's own values, or else these, for whatever was not given."""
-        return type(self)(**defaults | (_PAPER if self.method == "paper" else {}) | self.model_dump(exclude_unset=True))
+        defaults = {"network": "slack"} | defaults | (_PAPER if self.method == "paper" else {})
+        return type(self)(**defaults | self.model_dump(exclude_unset=True, exclude_none=True))
 
     def loss(self, unstable: Flags) -> StabilityLoss:
         odds = max((~unstable).sum(), 1) / max(unstable.sum(), 1)
@@ -77,7 +80,9 @@ def learn(network: NeuralNetwork, examples: Examples, training: Training, seed: 
     examples = examples.encoded(network.encode)
     arrays = network.training_arrays(with_noisy_copies(examples, training.augment_share, np.random.default_rng(seed)))
     schedule = Schedule(batch_size=BATCH_SIZE, **training.model_dump(include={"epochs", "min_steps", "learning_rate"}))
-    for done, _ in epochs(network, arrays, training.loss(examples.unstable), schedule, seed):
+    for done, _ in epochs(
+        network, arrays, network.loss(training.loss(examples.unstable), len(examples)), schedule, seed
+    ):
         if done == 1 and training.false_alarms:
             network.lean_towards_alarm(examples.rows[~examples.unstable], training.false_alarms)
         yield done

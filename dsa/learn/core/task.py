@@ -34,6 +34,13 @@ class Task(ABC):
     def settled(self, training: Training) -> Training:
         """With its own values for whatever was not given."""
 
+    def attempts(self, training: Training, dataset: Dataset) -> list[Training]:
+        """The settled trainings that are worth comparing on this dataset, the likeliest first."""
+        return [self.settled(training)]
+
+    def network_name(self, training: Training) -> str:
+        return "The network"
+
     @abstractmethod
     def raw_inputs(self, dataset: Dataset) -> Inputs:
         """What is read of a dataset before a design is chosen."""
@@ -66,6 +73,10 @@ class Task(ABC):
     def criteria(self, design: Any) -> Criteria | None:
         """What its "stable" stands for; None for the rotor angles of one case."""
         return None
+
+    def deciders(self, design: Any) -> list[tuple[str, int, list[str]]]:
+        """The margins that failed in training: each in words, how often, and the inputs that tell most of it."""
+        return []
 
     def measurements(self, defects: Defects) -> str:
         """A remark on how the cases of its bound were measured."""

@@ -4,10 +4,13 @@ import numpy as np
 import pandas as pd
 
 from dsa.analysis.criteria import Violation
-from dsa.analysis.points import MARGIN, SECURE
+from dsa.analysis.points import MARGIN, MARGINS, SECURE
 from dsa.data.shard import Shard
 from dsa.learn.core.examples import Examples, Inputs
 from dsa.sim.results import Status
+
+# Of a point's worst contingency.
+PLACES = ("trip_from", "trip_to", "trip_circuit", "trip_generator", "critical_machines", "lowest_voltage_bus")
 
 
 def from_shard(inputs: Inputs, shard: Shard) -> Examples:
@@ -15,11 +18,11 @@ def from_shard(inputs: Inputs, shard: Shard) -> Examples:
 
 
 def from_table(inputs: Inputs, rows: pd.DataFrame) -> Examples:
-    """Its `cases` have the margin of each contingency beside the least of them."""
-    margins = rows.loc[:, rows.columns.str.startswith(MARGIN)]
+    """Its `cases` have every margin of each contingency, and as `margin` the least of the angles'."""
+    margins = rows.loc[:, rows.columns.str.startswith(tuple(MARGINS.values()))]
     kinds = [rows[SECURE], rows.violation == Violation.FAILED]
     status = np.select(kinds, [Status.STABLE.value, Status.FAILED.value], Status.UNSTABLE.value)
-    cases = rows[["case_id", "name", "operating_point", "simulations"]].assign(
-        status=status, margin=margins.min(axis=1)
+    cases = rows.filter(["case_id", "name", "operating_point", "simulations", *PLACES]).assign(
+        status=status, margin=margins.loc[:, margins.columns.str.startswith(MARGIN)].min(axis=1)
     )
     return Examples(pd.concat([cases, margins], axis=1).reset_index(drop=True), inputs(rows))

@@ -16,6 +16,9 @@ SUBSETS: dict[str, tuple[str, ...]] = {
     "III": LINES + GENERATORS + LOADS,
     "IV": LINES + BUSES + GENERATORS + LOADS,
 }
+# A feature that hardly varies in training is not blown up beyond this, in its own unit.
+LEAST_SPREAD = {"v_pu": 1e-3, "angle_deg": 0.1}
+LEAST_SPREAD_MVA = 1.0
 
 
 def select(features: Sequence[str], table: pd.DataFrame) -> Floats:
@@ -38,6 +41,10 @@ def out_of_service(table: pd.DataFrame) -> pd.DataFrame:
         for name in of_kinds(table.columns, [first]):
             flags[name] = (table[name] == 0) & (table.get(name.replace(first, second, 1), 0) == 0)
     return pd.DataFrame(flags)
+
+
+def least_spreads(features: Sequence[str]) -> Floats:
+    return np.array([LEAST_SPREAD.get(name.partition(":")[0], LEAST_SPREAD_MVA) for name in features], np.float32)
 
 
 def some(names: Sequence[str], most: int = 4) -> str:

@@ -1,4 +1,4 @@
-"""The default network's last layer, which learns where each critical contingency's stability ends.
+"""The `slack` network's last layer, which learns where each critical contingency's stability ends.
 
 Insecure points are rare, but every secure one shows how near it came. A first swing peaks short of its unstable
 equilibrium by the square root of the energy to spare. So the head estimates a `slack` for each watched contingency,

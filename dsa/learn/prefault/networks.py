@@ -1,4 +1,4 @@
-"""The networks that judge operating points: the default, and the contrastive paper's MLP, CNN and LSTM."""
+"""A pre-fault design, and its networks that read every feature: `slack`, and the paper's MLP, CNN and LSTM."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -13,13 +13,16 @@ from torch import Tensor, nn
 from dsa.analysis.criteria import ANGLES_ALONE, Criteria
 from dsa.analysis.points import MARGIN
 from dsa.arrays import Flags, Floats
-from dsa.grids.steady import PAIRS, of_kinds
+from dsa.grids.steady import LINES, PAIRS, of_kinds
 from dsa.learn.core.examples import Examples
-from dsa.learn.core.networks import Judgement, NeuralNetwork, perceptron
+from dsa.learn.core.networks import Judgement, perceptron
 from dsa.learn.core.spool import Rows, sample
 from dsa.learn.core.supervised import Architecture, Subset
 from dsa.learn.prefault.features import SUBSETS, out_of_service, select
 from dsa.learn.prefault.heads import PlainHead, SlackHead
+from dsa.learn.prefault.margins import MarginNetwork
+from dsa.learn.prefault.points_network import PointsNetwork
+from dsa.learn.prefault.watching import Watched, watch
 from dsa.settings import Settings
 from dsa.sim.results import Status
 
@@ -27,10 +30,6 @@ KERNEL = 5
 LSTM_STEPS = 8
 FEWEST_WATCHED, MOST_WATCHED = 8, 64
 FREE_SLACKS = 4
-# A feature that hardly varies in training is not blown up beyond this, in its own unit.
-LEAST_SPREAD = {"v_pu": 1e-3, "angle_deg": 0.1}
-LEAST_SPREAD_MVA = 1.0
-LAST_DIGIT = 0.1  # of those: a table may be rounded to 0.0001 pu, 0.01° and 0.1 MW
 WHITENED_AXES = 64
 LEAST_VARIANCE = 2e-4  # of the total: axes with less are not whitened
 
@@ -40,7 +39,8 @@ class PrefaultDesign(Settings):
     architecture: Architecture = "slack"
     width: int = Field(64, ge=4, le=2048)
     features: list[str] = Field(min_length=1)
-    watched: list[str]  # the margin columns of the contingencies that came nearest to failing
+    margins: list[Watched] = Field(default_factory=list)  # of a `margins` network
+    watched: list[str]  # of a `slack` network: the margin columns of the contingencies that came nearest to failing
     # Slacks that were trained together meet in a soft minimum. Refitted ones each mark their own boundary.
     soft_minimum: bool = True
     criteria: Criteria
@@ -53,10 +53,13 @@ class PrefaultDesign(Settings):
     @classmethod
     def for_points(cls, table: pd.DataFrame, subset: Subset, settings: Mapping[str, Any], **shape: Any) -> Self:
         """For examples, with their features by name, of a dataset whose manifest has these `settings`."""
+        features = of_kinds(table.columns, SUBSETS[subset])
+        if shape.get("architecture") == "margins":
+            chosen = watch(table, features, select(features, table))
+            return cls(features=features, margins=chosen, watched=[], **conditions(table, settings), **shape)
         margins = table.loc[:, table.columns.str.startswith(MARGIN)]
         count = np.clip(2 * table.name[table.status != Status.STABLE].nunique(), FEWEST_WATCHED, MOST_WATCHED)
         watched = margins.quantile(0.002).sort_values(kind="stable").index[:count].tolist()
-        features = of_kinds(table.columns, SUBSETS[subset])
         return cls(features=features, watched=watched, **conditions(table, settings), **shape)
 
     @property
@@ -65,7 +68,9 @@ class PrefaultDesign(Settings):
         met = dict.fromkeys(self.seen_in + self.seen_out)
         return [name.replace(pair[0], kind, 1) for pair in PAIRS for kind in pair for name in of_kinds(met, pair[:1])]
 
-    def build(self) -> "PrefaultNetwork":
+    def build(self) -> PointsNetwork:
+        if self.architecture == "margins":
+            return MarginNetwork(self.features, self.margins, self.width)
         return PrefaultNetwork(self)
 
     @property
@@ -75,52 +80,48 @@ class PrefaultDesign(Settings):
 
 
 def conditions(table: pd.DataFrame, settings: Mapping[str, Any]) -> dict[str, Any]:
-    """The fields of a design that say what it covers."""
+    """The fields of a design that say what it covers.
+
+    A large grid's points meet only some of the outages that its mix draws. The bound is of the mix, and covers all.
+    """
     out = out_of_service(table)
+    drawn = [f"{LINES[0]}:{line}" for line in settings.get("lines_drawn_out") or ()]
     return {
         "criteria": Criteria(**settings["security"]),
         "listed": settings["listed"],
         "list_digest": settings["list_digest"],
         "seen_in": list(out.columns[~out.all()]),
-        "seen_out": list(out.columns[out.any()]),
+        "seen_out": list(out.columns[out.any() | out.columns.isin(drawn)]),
     }
 
 
-class PrefaultNetwork(NeuralNetwork):
-    centre: Tensor
-    spread: Tensor
+class PrefaultNetwork(PointsNetwork):
     axes: Tensor  # [axis, feature]: the principal ones
     shrink: Tensor  # along each of them
     gain: Tensor
-    caution: Tensor  # added to the logit
 
     def __init__(self, design: PrefaultDesign) -> None:
-        super().__init__()
-        count, width, is_default = len(design.features), design.width, design.architecture == "slack"
-        self.watched = design.watched if is_default else []
-        least = [LEAST_SPREAD.get(name.partition(":")[0], LEAST_SPREAD_MVA) for name in design.features]
-        self._least_spread = np.array(least, np.float32)
-        axes = min(WHITENED_AXES, count) if is_default else 0
-        for name, shape in (("centre", count), ("axes", (axes, count)), ("shrink", axes), ("caution", ())):
-            self.register_buffer(name, torch.zeros(shape))
-        self.register_buffer("spread", torch.ones(count))
+        super().__init__(design.features)
+        count, width, is_slack = len(design.features), design.width, design.architecture == "slack"
+        self.watched = design.watched if is_slack else []
+        axes = min(WHITENED_AXES, count) if is_slack else 0
+        self.register_buffer("axes", torch.zeros(axes, count))
+        self.register_buffer("shrink", torch.zeros(axes))
         self.register_buffer("gain", torch.ones(()))
         self.front, size = _front(design.architecture, count, width)
         self.body = perceptron([size, width, width])
         # Voltages, damping and unwatched contingencies need slacks that no margin is fitted to.
         free = FREE_SLACKS if design.criteria != ANGLES_ALONE or len(self.watched) == MOST_WATCHED else 0
         soft = design.soft_minimum
-        self.head = SlackHead(width, count, len(self.watched), free, soft) if is_default else PlainHead(width)
+        self.head = SlackHead(width, count, len(self.watched), free, soft) if is_slack else PlainHead(width)
 
     def prepare(self, examples: Examples) -> None:
-        """Take these points' mean and spread as the origin and unit of each input.
-
-        Flows and angles move together, and what decides stability often lies in their small differences. So the
-        default network also evens out the spread along the principal axes.
+        """Flows and angles move together, and what decides stability often lies in their small differences. So the
+        `slack` network also evens out the spread along the principal axes.
         """
+        super().prepare(examples)
         inputs, secure_margins = sample(examples.rows), examples.cases.margin[~examples.unstable].to_numpy()
         centre, spread = self.moments(inputs)
-        self.centre[:], self.spread[:] = torch.from_numpy(centre), torch.from_numpy(spread)
         if len(self.axes):
             variance, axes = principal_axes((inputs - centre) / spread, len(self.axes))
             least = LEAST_VARIANCE * inputs.shape[1]
@@ -130,26 +131,18 @@ class PrefaultNetwork(NeuralNetwork):
         if isinstance(self.head, SlackHead) and len(secure_margins):
             self.head.floor.fill_(100 * float(np.quantile(secure_margins, 0.005)))
 
-    def moments(self, inputs: Floats) -> tuple[Floats, Floats]:
-        """Each input's mean and spread."""
-        return inputs.mean(axis=0, dtype=float), np.maximum(inputs.std(axis=0, dtype=float), self._least_spread)
-
     def training_arrays(self, examples: Examples) -> tuple[Rows, Flags, Floats]:
         """With a margin for each watched contingency. The square-root law holds for stable swings only."""
         features, unstable, _ = examples.arrays()
         percent = 100 * examples.trainable().cases.reindex(columns=self.watched).to_numpy(np.float32)
         return features, unstable, np.where(percent > 0, percent, np.nan)
 
-    def lean_towards_alarm(self, stable: Rows, percent: float) -> None:
-        self.caution.fill_(max(0.0, -float(np.quantile(self.logits(stable), 1 - percent / 100))))
-
     def encode(self, inputs: Floats) -> Floats:
-        standard, axes = (inputs - self.centre.numpy()) / self.spread.numpy(), self.axes.numpy()
+        standard, axes = self.standardised(inputs), self.axes.numpy()
         return (standard - (standard @ axes.T * self.shrink.numpy()) @ axes) * self.gain.numpy()
 
     def as_reported(self, features: Rows) -> Rows:
-        rounding = np.random.default_rng(0).uniform(-0.5, 0.5, features.shape) * LAST_DIGIT * self._least_spread
-        return np.asarray(features) + self.encode(self.centre.numpy() + rounding).astype(np.float32)
+        return np.asarray(features) + self.encode(self.centre.numpy() + self.rounding(len(features))).astype(np.float32)
 
     def per_feature(self, per_input: Floats) -> Floats:
         """Rows of weights on the inputs, as the weights on the encoded features that have the same effect."""

@@ -1,4 +1,4 @@
-"""Fine-tuning the default network on a few dozen labels, with every layer but the last frozen.
+"""Fine-tuning the `slack` network on a few dozen labels, with every layer but the last frozen.
 
 In a new domain each slack is nearly linear in the new points' principal components. So each is fitted on its own, to
 those and to the old slack. Every simulation counts: a stable one by its peak angle, and an unstable one by how soon it

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dsa.analysis.criteria import Criteria
+from dsa.analysis.criteria import ANGLES_ALONE, Criteria
 from dsa.analysis.points import SecurityRecipe, swept
 from dsa.arrays import Ints
 from dsa.data.dataset import Dataset
@@ -18,13 +18,15 @@ from dsa.learn.core.coverage import Coverage
 from dsa.learn.core.examples import Examples, ExampleStore, Inputs, Reader
 from dsa.learn.core.spool import sample
 from dsa.learn.core.supervised import Training
-from dsa.learn.core.task import Task, require_list
+from dsa.learn.core.task import Task, criteria_in, require_list
 from dsa.learn.prefault.examples import from_shard
 from dsa.learn.prefault.networks import PrefaultDesign, conditions
 from dsa.learn.prefault.retuning import PrefaultRetuner
 from dsa.pmu.defects import Defects
 
 QUERY_BATCH = 2  # points sent to one actor, so that a round of queries keeps several busy
+MARGINS_DEFAULTS = {"features": "IV", "min_steps": 2000, "contrastive_weight": 0.0, "balance": 0.0}
+TELLING = 3  # inputs that a report names for each margin
 
 
 class PreFault(Task):
@@ -38,10 +40,22 @@ class PreFault(Task):
         return partial(from_shard, inputs)
 
     def settled(self, training: Training) -> Training:
+        if training.network == "margins":
+            return training.with_defaults(**MARGINS_DEFAULTS)
         training = training.with_defaults()
         if training.network == "slack":
             return training
         return training.model_copy(update={"margin_weight": 0.0})  # the others estimate no margins
+
+    def attempts(self, training: Training, dataset: Dataset) -> list[Training]:
+        """Where angles alone decide, `slack` needs the fewest insecure points. It knows no other margin."""
+        if training.method == "paper" or training.network:
+            return [self.settled(training)]
+        networks = ["slack", "margins"] if criteria_in(dataset.manifest["settings"]) == ANGLES_ALONE else ["margins"]
+        return [self.settled(training.with_defaults(network=network)) for network in networks]
+
+    def network_name(self, training: Training) -> str:
+        return f"The {training.network} network"
 
     def raw_inputs(self, dataset: Dataset) -> Inputs:
         columns = _features(dataset)
@@ -76,6 +90,10 @@ class PreFault(Task):
         table = store.recipe.features(ids)
         design = design.model_copy(update=conditions(table, store.recipe.extra_settings))
         return design, Examples(pd.DataFrame({"case_id": ids, "simulations": 0}), design.inputs(table))
+
+    def deciders(self, design: PrefaultDesign) -> list[tuple[str, int, list[str]]]:
+        failed = sorted((margin for margin in design.margins if margin.failures), key=lambda margin: -margin.failures)
+        return [(str(margin), margin.failures, margin.telling(TELLING)) for margin in failed]
 
     def criteria(self, design: PrefaultDesign) -> Criteria:
         return design.criteria
