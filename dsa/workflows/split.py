@@ -59,7 +59,7 @@ class SplitDataset:
     def to_learn(self, training: Training, folds: range) -> Examples:
         """What is trained on of that `part`. One that no model could learn from is refused."""
         part = self.part(folds)
-        part.require_both_classes(f"the training cases of {self.dataset.folder}")
+        self.task.require_learnable(part, f"the training cases of {self.dataset.folder}")
         part = part.trainable()
         if training.imbalance is None:
             return part

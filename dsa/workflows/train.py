@@ -36,8 +36,7 @@ TOO_UNCERTAIN = 25.0  # percent of the verdicts
 class Validation(BaseModel):
     """How networks and baselines that learnt from the tuning cases fared on the validation cases."""
 
-    networks: list[tuple[str, Score]]  # those that were tried, by name
-    chosen: int
+    networks: list[tuple[str, Score]]  # those that were tried, by name. The last is the chosen one
     baselines: dict[str, Score]
     beaten_by: list[str]  # the baselines that clearly beat the chosen network
     beats: list[str]  # and those that it clearly beats
@@ -81,7 +80,7 @@ class TrainResult(BaseModel, arbitrary_types_allowed=True):
         found = self.validation
         assert found is not None
         winner = max(found.beaten_by, key=lambda name: found.baselines[name].accuracy or 0)
-        theirs, (_, ours) = found.baselines[winner], found.networks[found.chosen]
+        theirs, (_, ours) = found.baselines[winner], found.networks[-1]
         return (
             f"{BASELINES[winner]} clearly beats the network: it is {theirs.accuracy:.1f}% accurate on "
             f"{ours.cases:,} validation cases, against {ours.accuracy:.1f}%"
@@ -129,7 +128,7 @@ class _Training:
         """On every worker. They train the same networks, so they all make the same choice."""
         data, validation, held_out = self.data, self._validate(), None
         if self.keep_beaten or not validation.beaten_by:
-            model = data.trained(self.attempts[validation.chosen], data.learning)
+            model = data.trained(self.attempts[len(validation.networks) - 1], data.learning)
             held_out = self._keep(model) if is_leader() else None
         if is_leader():
             self.folder.write_json(RESULT, self._result(validation, held_out).model_dump())
@@ -140,22 +139,21 @@ class _Training:
         return self._result(None, evaluate(model, self.data.encoded(model, range(HELD_OUT_FOLDS[0]))))
 
     def _validate(self) -> Validation:
-        """The first attempt is chosen that neither a baseline nor another attempt clearly beats."""
-        data = self.data
-        models = [data.trained(attempt, data.tuning) for attempt in self.attempts]
-        said = [alarms(model.logits(data.encoded(model, data.validation).rows)) for model in models]
-        rivals = self._baselines(models[-1], data.tuning, data.validation)
+        """Try each attempt in turn, until one is not beaten."""
+        data, networks = self.data, []
         unstable = data.part(data.validation).unstable
-        beats = partial(clearly_beats, unstable=unstable)
-        beaten_by = [[name for name, theirs in rivals.items() if beats(theirs, ours)] for ours in said]
-        chosen = min(range(len(said)), key=lambda k: (bool(beaten_by[k]), any(beats(other, said[k]) for other in said)))
-        names = [data.task.network_name(attempt) for attempt in self.attempts]
+        for attempt in self.attempts:
+            model = data.trained(attempt, data.tuning)
+            ours = alarms(model.logits(data.encoded(model, data.validation).rows))
+            rivals = self._baselines(model, data.tuning, data.validation)
+            networks.append((data.task.network_name(attempt), score(unstable, ours)))
+            if not (beaten_by := [name for name, theirs in rivals.items() if clearly_beats(theirs, ours, unstable)]):
+                break
         return Validation(
-            networks=[(name, score(unstable, ours)) for name, ours in zip(names, said, strict=True)],
-            chosen=chosen,
+            networks=networks,
             baselines={name: score(unstable, theirs) for name, theirs in rivals.items()},
-            beaten_by=beaten_by[chosen],
-            beats=[name for name, theirs in rivals.items() if beats(said[chosen], theirs)],
+            beaten_by=beaten_by,
+            beats=[name for name, theirs in rivals.items() if clearly_beats(ours, theirs, unstable)],
         )
 
     def _keep(self, model: Model) -> Evaluation:

@@ -180,3 +180,11 @@ def test_an_outage_is_covered_if_the_mix_draws_it_though_training_never_met_it(t
     design = PrefaultDesign.for_points(few, "I", trips.manifest["settings"])
     assert (few["line_p_mw:1-2:1"] != 0).all() and "line_p_mw:1-2:1" in design.seen_out
     assert not {"line_p_mw:4-5:1", "line_p_mw:16-19:1"} & set(design.seen_out)  # one is listed, and one splits the grid
+
+
+def test_a_dataset_with_no_secure_point_is_refused_with_the_contingency_to_blame(listed, tmp_path):
+    runs = gridsa.simulate(
+        gridsa.load_grid("ieee39"), listed, operating_points=20, criteria=Criteria(max_lost_share=0.01)
+    )
+    with pytest.raises(InputError, match="none is secure, and 14 of the 14 fail by unit 38"):
+        train(runs.dataset, Folder(tmp_path))

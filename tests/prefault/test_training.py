@@ -127,3 +127,12 @@ def test_the_reproduction_shows_every_table_and_resumes(tmp_path, monkeypatch):
     assert "Class-weighted" in page and "(97.90)" in page
     monkeypatch.delattr(SplitDataset, "epochs")
     assert Reproduction(Experiments(Folder(tmp_path), 0), size).run(no_progress) == result
+
+
+def test_margins_are_tried_where_a_baseline_beats_the_slack_network(points, tmp_path, monkeypatch):
+    slack, margins = PRE_FAULT.attempts(Training(epochs=1, min_steps=300), points)
+    feeble = slack.model_copy(update={"min_steps": 1, "learning_rate": 1e-9, "false_alarms": 50})
+    monkeypatch.setattr(PRE_FAULT, "attempts", lambda *_: [feeble, margins])
+    result = train(points, Folder(tmp_path))
+    assert [name for name, _ in result.validation.networks] == ["The slack network", "The margins network"]
+    assert result.model.card.design.architecture == "margins" and result.held_out.accuracy > 90

@@ -32,7 +32,7 @@ class Training(Settings):
     """Of a pre-fault model: line flows (I), with voltages (II), with generators and loads (III), or all (IV), which
     the `margins` network takes by default."""
     network: Architecture | None = None
-    """Of a pre-fault model. By default `margins`, and `slack` is tried too where angles alone decide security."""
+    """Of a pre-fault model. By default `margins`, though `slack` is tried first where angles alone are judged."""
     imbalance: float | None = Field(default=None, ge=1, le=1e6)
     """Train at this many stable samples to one unstable, by leaving samples out."""
     width: int = Field(default=64, ge=4, le=2048)

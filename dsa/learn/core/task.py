@@ -35,8 +35,11 @@ class Task(ABC):
         """With its own values for whatever was not given."""
 
     def attempts(self, training: Training, dataset: Dataset) -> list[Training]:
-        """The settled trainings that are worth comparing on this dataset, the likeliest first."""
+        """The settled trainings to try on this dataset, each if a baseline beats the one before."""
         return [self.settled(training)]
+
+    def require_learnable(self, examples: Examples, what: str) -> None:
+        examples.require_both_classes(what)
 
     def network_name(self, training: Training) -> str:
         return "The network"

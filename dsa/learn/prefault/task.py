@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from dsa.analysis.criteria import ANGLES_ALONE, Criteria
-from dsa.analysis.points import SecurityRecipe, swept
+from dsa.analysis.points import MARGIN, SecurityRecipe, swept
 from dsa.arrays import Ints
 from dsa.data.dataset import Dataset
 from dsa.data.simulate import OnProgress, Pool, Recipe
@@ -53,6 +53,16 @@ class PreFault(Task):
             return [self.settled(training)]
         networks = ["slack", "margins"] if criteria_in(dataset.manifest["settings"]) == ANGLES_ALONE else ["margins"]
         return [self.settled(training.with_defaults(network=network)) for network in networks]
+
+    def require_learnable(self, examples: Examples, what: str) -> None:
+        failed = examples.cases.filter(like=MARGIN).T < 0
+        counts = failed.groupby(lambda column: column.partition(":")[2]).any().sum(axis=1)
+        if examples.unstable.all() and counts.any():
+            raise InputError(
+                f"{what} hold one class only: none is secure, and {counts.max():,} of the {len(examples):,} fail by "
+                f"{counts.idxmax()}. A model needs both, so take that off the list, or raise the limit that it breaks."
+            )
+        super().require_learnable(examples, what)
 
     def network_name(self, training: Training) -> str:
         return f"The {training.network} network"

@@ -4,7 +4,6 @@ A real grid has thousands of features, and a dataset a few thousand points. But 
 criterion turns on a handful of them, and every run measures it, so they can be found.
 """
 
-from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -45,9 +44,9 @@ class Watched(Settings):
     inputs: tuple[tuple[str, ...], ...] = ()  # the indicators of each of its estimators, the most telling first
 
     def telling(self, count: int) -> list[str]:
-        """The inputs that most of its estimators chose, and of those the earliest."""
+        """The inputs that its estimators chose first."""
         by_rank = (name for names in zip(*self.inputs, strict=True) for name in names)
-        return [name for name, _ in Counter(by_rank).most_common(count)]
+        return list(dict.fromkeys(by_rank))[:count]
 
     def __str__(self) -> str:
         return f"{self.contingency or 'Other contingencies'}: {self.check}" if self.check else "Any other violation"
