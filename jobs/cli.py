@@ -27,7 +27,7 @@ GRACE_S = 10.0  # for tidying up, which would wait a minute for a Ray that the s
 KEYWORD = re.compile(r"`([a-z_]+)=([^`]*)`")  # how the library's errors name an argument
 
 COMMANDS = {
-    "transfer": "Make a tested stability model of a grid from few labelled cases.",
+    "transfer": "Make a tested stability model of a grid.",
     "build-source-bank": "Simulate the source grids and train their models.",
     "train": "Train a pre-fault or post-fault model on a dataset.",
     "tune": "Search for the best training settings.",
@@ -58,8 +58,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     app = _app()
     if isinstance(sys.stdout, io.TextIOWrapper):  # a console's code page may lack a letter of a name, or a σ
         sys.stdout.reconfigure(errors="backslashreplace")
+    received = threading.Event()  # a signal to stop
     try:
-        with _interruptible():
+        with _interruptible(received):
             command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
             if command in (app.help_print, app.version_print):
                 command(*bound.args, **bound.kwargs)
@@ -80,7 +81,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except OSError as error:
         return _fail(str(error), 1)
     except KeyboardInterrupt:
-        return _fail(INTERRUPTED, 1)
+        return 1 if received.is_set() else _fail(INTERRUPTED, 1)
     except ValueError as error:
         if not (causes := _invalid_settings(error)):
             raise
@@ -94,14 +95,15 @@ def run_script(file: str) -> NoReturn:
 
 
 @contextmanager
-def _interruptible() -> Iterator[None]:
+def _interruptible(received: threading.Event) -> Iterator[None]:
     """Ctrl-C and SIGTERM both end the block with KeyboardInterrupt, even if a library makes another error of it."""
-    received = threading.Event()
-    deadline = threading.Timer(GRACE_S, lambda: os._exit(_fail(INTERRUPTED, 1)))
+    deadline = threading.Timer(GRACE_S, lambda: os._exit(1))
 
     def interrupt(*_: object) -> NoReturn:
         if not received.is_set():
             received.set()
+            # Said at once, since a Ray that the same signal has ended can take this process with it.
+            os.write(2, f"dsa: {INTERRUPTED}\n".encode())
             deadline.start()
         raise KeyboardInterrupt
 

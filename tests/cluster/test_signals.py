@@ -45,7 +45,7 @@ def stop(job, number, processes=None):
             process.send_signal(number)
     status, printed = job.process.wait(300), job.log.read_text()
     assert status == 1, printed
-    assert printed.endswith("dsa: interrupted. The same command resumes.\n"), printed
+    assert printed.count("dsa: interrupted. The same command resumes.\n") == 1, printed
     assert "Traceback" not in printed and "SIGTERM" not in printed, printed
 
 
