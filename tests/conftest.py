@@ -5,11 +5,14 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from hypothesis.internal.conjecture import providers
 
 from jobs.cli import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
 settings.load_profile("seeded")
+# Hypothesis also draws the constants of whichever of our modules are loaded, so a test would depend on those before it.
+providers._get_local_constants = providers.Constants
 
 
 @pytest.hookimpl(wrapper=True)

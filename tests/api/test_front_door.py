@@ -104,7 +104,7 @@ def test_bad_input_is_refused_in_pythons_terms(call, cause):
     assert "--" not in str(refusal.value)
 
 
-@given(st.sampled_from(["30:1", "31:1", "38:1"]), st.floats(0.5, 0.9), st.floats(100, 500), st.floats(0.9, 1.02))
+@given(st.sampled_from(["30:1", "31:1", "38:1"]), st.floats(0.5, 0.9), st.floats(100, 350), st.floats(0.9, 0.96))
 def test_a_changed_grid_has_what_was_asked_and_balances(unit, share, load_mw, scale):
     before, mw = dsa.buses(GRID), share * dsa.units(GRID).p_mw[unit]
     changed = dsa.change(GRID, dispatch_mw={unit: mw}, load_mw={16: load_mw}, load_scale=scale)

@@ -139,7 +139,7 @@ def test_health_follows_the_stream_and_a_new_model_is_taken_up(model, model_fold
             await watch.until(lambda: watch.board.cause and "no new frame" not in watch.board.cause)
             elsewhere = model.card.coverage.model_copy(update={"pmu_buses": [1001, 1002]})
             replace(model, card=model.card.model_copy(update={"coverage": elsewhere})).save(model_folder)
-            await watch.until(lambda: "is mapped" in watch.board.notices.get("model", ""))
+            await watch.until(lambda: "maps to a bus" in watch.board.notices.get("model", ""))
             assert watch.board.digest == newer.digest
 
     asyncio.run(run())
