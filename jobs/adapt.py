@@ -12,13 +12,15 @@ from dsa.grids.sampling.domain import read_domain
 from dsa.learn.core.retuning import Retuning
 from dsa.learn.model import load_model
 from dsa.learn.trust.calibration import Risk
+from dsa.report.figures import called_stable
 from dsa.report.models import adapt_report
 from dsa.workflows import adapt as workflow
 from dsa.workflows.adapt import AdaptSettings
 from jobs.cli import run_script
 from jobs.common.folders import lasting_folder
-from jobs.common.learning import Learning, RiskOptions, figures_text, model_output, verdicts_text
+from jobs.common.learning import Learning, ModelPmus, RiskOptions, model_output
 from jobs.common.options import Job, StudyOptions
+from jobs.common.verdicts import guess_text, verdicts_text
 
 
 def adapt(
@@ -31,10 +33,11 @@ def adapt(
     retuning: Annotated[Retuning, Parameter(name="*", group="Active transfer")] = Retuning(),
     settings: Annotated[AdaptSettings, Parameter(name="*", group="Active transfer")] = AdaptSettings(),
     risk: RiskOptions = Risk(),
+    pmus: ModelPmus = ModelPmus(),
     options: StudyOptions = StudyOptions(),
     job: Job = Job(),
 ) -> str:
-    """Bring a model up to date with changed loading or topology, from few new labels. The old model stays as it is.
+    """Bring a model up to date with changed loading, topology or PMUs. The old model stays as it is.
 
     Without `--mix` or `--domain`, cases are drawn as the model's were.
 
@@ -63,13 +66,15 @@ def adapt(
         retuning=retuning,
         settings=settings,
         risk=risk,
+        defects=pmus.defects(old.card.defects),
         seed=job.seed,
         compute=Learning().compute(job),
     )
     lines = [
-        f"Old model: {figures_text(result.old)}",
-        f"New model: {figures_text(result)}",
-        verdicts_text(result),
+        verdicts_text(result, result.model.card),
+        "",
+        guess_text(result),
+        f"Old model, on the same cases: {called_stable(result.old)} {guess_text(result.old)}",
         f"Learnt from {result.labels:,} labels ({result.label_simulations:,} simulations) and "
         f"{result.instances:,} old samples, and stopped at the {result.stopped_at}.",
     ]

@@ -7,8 +7,9 @@ from dsa.pmu.defects import Defects
 from dsa.workflows.evaluate import evaluate_on
 from jobs.cli import run_script
 from jobs.common.folders import lasting_folder
-from jobs.common.learning import DefectOptions, figures_text, verdicts_text
+from jobs.common.learning import DefectOptions
 from jobs.common.options import Output, basis
+from jobs.common.verdicts import baselines_text, guess_text, kinds_text, verdicts_text
 
 
 def evaluate(model: str, dataset: str, /, *, defects: DefectOptions = Defects(), output: Output = Output()) -> str:
@@ -21,9 +22,10 @@ def evaluate(model: str, dataset: str, /, *, defects: DefectOptions = Defects(),
     dataset
         A dataset's folder.
     """
-    result = evaluate_on(load_model(lasting_folder(model)), Dataset(lasting_folder(dataset)), defects)
-    rules = [f"Baseline, {name.replace('_', ' ')}: {figures_text(rule)}" for name, rule in result.baselines.items()]
-    lines = [figures_text(result), verdicts_text(result), *rules, *result.notes, *basis(result.model_dump())]
+    judged = load_model(lasting_folder(model))
+    result = evaluate_on(judged, Dataset(lasting_folder(dataset)), defects)
+    lines = [verdicts_text(result, judged.card, result.notes), "", *kinds_text(result), guess_text(result)]
+    lines += [*baselines_text(result), *basis(result.model_dump())]
     return output.result(result.model_dump(), "\n".join(lines))
 
 

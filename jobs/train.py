@@ -6,12 +6,11 @@ from pathlib import Path
 from dsa.data.dataset import Dataset
 from dsa.learn.core.supervised import Training
 from dsa.learn.trust.calibration import Risk
-from dsa.pmu.defects import Defects
 from dsa.report.training import training_report
 from dsa.workflows import train as workflow
 from jobs.cli import Refusal, run_script
 from jobs.common.folders import lasting_folder
-from jobs.common.learning import REPORT, DefectOptions, Learning, RiskOptions, TrainingOptions, figures_text
+from jobs.common.learning import REPORT, Learning, ModelPmus, RiskOptions, TrainingOptions, figures_text
 from jobs.common.options import Count, Job, basis
 
 
@@ -23,7 +22,7 @@ def train(
     keep_beaten: bool = False,
     training: TrainingOptions = Training(),
     risk: RiskOptions = Risk(),
-    defects: DefectOptions = Defects(),
+    pmus: ModelPmus = ModelPmus(),
     job: Job = Job(),
 ) -> str:
     """Train a model from scratch, and write a report that holds it against baselines.
@@ -47,7 +46,7 @@ def train(
         folder,
         training=training,
         risk=risk,
-        defects=defects,
+        defects=pmus.defects(),
         keep_beaten=keep_beaten,
         seed=job.seed,
         compute=compute,

@@ -10,7 +10,6 @@ from dsa.data.dataset import Dataset
 from dsa.data.simulate import Recipe
 from dsa.errors import InputError
 from dsa.learn.trust.calibration import Risk
-from dsa.pmu.defects import Defects
 from dsa.report.models import transfer_report
 from dsa.sim.engine import SimulationSettings
 from dsa.workflows import transfer as workflow
@@ -18,8 +17,9 @@ from dsa.workflows.bank import Bank
 from dsa.workflows.target import TransferSettings
 from jobs.cli import run_script
 from jobs.common.folders import lasting_folder
-from jobs.common.learning import DefectOptions, Learning, RiskOptions, figures_text, model_output, verdicts_text
+from jobs.common.learning import Learning, ModelPmus, RiskOptions, model_output
 from jobs.common.options import Job, StudyOptions
+from jobs.common.verdicts import guess_text, verdicts_text
 
 
 def transfer(
@@ -31,12 +31,12 @@ def transfer(
     angle_limit: float = 360.0,
     settings: Annotated[TransferSettings, Parameter(name="*")] = TransferSettings(),
     risk: RiskOptions = Risk(),
-    defects: DefectOptions = Defects(),
+    pmus: ModelPmus = ModelPmus(),
     learning: Learning = Learning(),
     options: StudyOptions = StudyOptions(),
     job: Job = Job(),
 ) -> str:
-    """Make a tested stability model of a grid from few labelled cases, and a report on it.
+    """Make a tested stability model of a grid from simulated cases, and a report on it.
 
     Parameters
     ----------
@@ -64,12 +64,13 @@ def transfer(
         method=learning.chosen(sources.method if sources else None),
         settings=settings,
         risk=risk,
-        defects=defects,
+        defects=pmus.defects(),
         seed=job.seed,
         compute=learning.compute(job),
     )
     learnt = f"Learnt from {result.labels:,} labels, starting from the source {result.source}."
-    return model_output(job, result, transfer_report(result), [figures_text(result), learnt, verdicts_text(result)])
+    lines = [verdicts_text(result, result.model.card), "", guess_text(result), learnt]
+    return model_output(job, result, transfer_report(result), lines)
 
 
 if __name__ == "__main__":

@@ -8,11 +8,10 @@ from cyclopts import Parameter, validators
 
 from dsa.data.dataset import Dataset
 from dsa.learn.core.supervised import Training
-from dsa.pmu.defects import Defects
 from dsa.workflows import tune as workflow
 from jobs.cli import run_script
 from jobs.common.folders import lasting_folder
-from jobs.common.learning import DefectOptions, Learning, TrainingOptions, figures_text
+from jobs.common.learning import Learning, ModelPmus, TrainingOptions, figures_text
 from jobs.common.options import Job
 
 
@@ -22,7 +21,7 @@ def tune(
     *,
     trials: Annotated[int, Parameter(validator=validators.Number(gte=1, lte=10_000))] = 16,
     training: TrainingOptions = Training(),
-    defects: DefectOptions = Defects(),
+    pmus: ModelPmus = ModelPmus(),
     job: Job = Job(),
 ) -> str:
     """Search for the best training settings, and write them as a config file.
@@ -39,7 +38,13 @@ def tune(
     """
     data, folder = Dataset(lasting_folder(dataset)), job.folder(f"{Path(dataset).name}-sweep")
     result = workflow.tune(
-        data, folder, trials=trials, training=training, defects=defects, seed=job.seed, compute=Learning().compute(job)
+        data,
+        folder,
+        trials=trials,
+        training=training,
+        defects=pmus.defects(),
+        seed=job.seed,
+        compute=Learning().compute(job),
     )
     best = ", ".join(f"{name} {value}" for name, value in result.best.settings.items())
     lines = [

@@ -30,6 +30,7 @@ def transfer(
     pmus: Pmus = None,
     bank: str | PathLike[str] | None = None,
     seed: int = 0,
+    ideal_pmus: bool = False,
     out: Out = None,
     **options: Any,
 ) -> "TransferResult":
@@ -39,7 +40,7 @@ def transfer(
     `SimulationSettings`. With `out` the model and report.html are kept in that folder, and the same call resumes.
     """
     from dsa.learn.trust.calibration import Risk
-    from dsa.pmu.defects import Defects
+    from dsa.pmu.defects import ORDINARY, Defects
     from dsa.report.models import transfer_report
     from dsa.workflows.bank import Bank
     from dsa.workflows.target import TransferSettings
@@ -49,6 +50,8 @@ def transfer(
         return kind(**{name: options.pop(name) for name in kind.model_fields if name in options})
 
     chosen = {"settings": taken(TransferSettings), "risk": taken(Risk), "defects": taken(Defects)}
+    if not ideal_pmus:
+        chosen["defects"] = chosen["defects"].over(ORDINARY)
     recipe = Recipe(study_of(grid, contingencies, pmus, mix=chosen_mix(mix)), seed, settings_of(options))
     result = transfer(recipe, folder_for(out), bank=None if bank is None else Bank(bank), **chosen)
     if out is not None:

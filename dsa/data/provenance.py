@@ -33,5 +33,10 @@ def study_inputs(study: Study) -> dict[str, str]:
     return {name: _digest(part) for name, part in (files | parts).items()}
 
 
+def had_list(inputs: dict[str, str]) -> bool:
+    """Whether `study_inputs` are those of a study with a contingency list."""
+    return inputs.get("the contingency list", _digest([])) != _digest([])
+
+
 def _digest(value: object) -> str:
     return hashlib.sha256(repr(value).encode()).hexdigest()[:16]

@@ -143,7 +143,7 @@ class Recipe:
                 window[rows] = results.window
         if fatal:
             window[skipped] = np.nan
-        return Shard(_frame(draw.columns | columns), window, traces)
+        return Shard(as_table(draw.columns | columns), window, traces)
 
 
 class WindowRecipe(Recipe):
@@ -207,7 +207,7 @@ class LocalPool:
         self._simulator = Simulator()
 
 
-def _frame(columns: Mapping[str, Any]) -> pd.DataFrame:
+def as_table(columns: Mapping[str, Any]) -> pd.DataFrame:
     """Masked integers stay integers, so that every shard has the same schema."""
     return pd.DataFrame(
         {

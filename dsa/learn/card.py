@@ -8,7 +8,7 @@ from dsa.learn.core.examples import Reader
 from dsa.learn.core.task import Task, criteria_in
 from dsa.learn.tasks import TASKS, Design
 from dsa.learn.trust.calibration import Calibration
-from dsa.pmu.defects import Defects
+from dsa.pmu.defects import DefectRange, Defects
 from dsa.settings import Settings
 
 
@@ -16,7 +16,7 @@ class Card(Settings):
     design: Design
     coverage: Coverage
     provenance: dict[str, Any]  # how it was made: seeds, labels, its source, settings
-    defects: Defects = Defects()  # of the PMUs that it was trained and calibrated for
+    defects: DefectRange | Defects = Defects()  # of the PMUs that it was trained and calibrated for
     calibration: Calibration | None = None
 
     @property
@@ -25,7 +25,7 @@ class Card(Settings):
 
     @property
     def reader(self) -> Reader:
-        """From simulated cases to its inputs, as its own PMUs would measure them."""
+        """From simulated cases to its design's inputs, as its own PMUs would measure them."""
         return self.task.reader(self.design.inputs, self.defects)
 
     @property
@@ -37,9 +37,7 @@ class Card(Settings):
     def scope(self) -> str:
         """The cases and measurements that its bound holds for, in words."""
         covered = self.coverage
-        mix = f"scenario mix {covered.mix_digest}" if covered.mix_digest else "cases like those of its dataset"
-        listed = f" with {len(covered.contingencies)} listed contingencies" if covered.contingencies else ""
-        return f"{mix} of {', '.join(dict.fromkeys(covered.grids))}{listed}{self.task.measurements(self.conditions)}"
+        return f"{covered.events} on {', '.join(dict.fromkeys(covered.grids))}{self.task.measurements(self.conditions)}"
 
     @property
     def meaning(self) -> list[str]:
@@ -63,6 +61,9 @@ class Card(Settings):
                 ours.pmu_buses and ours.pmu_buses != theirs.pmu_buses
             ),
             "The dataset's scenario mix is not the model's.": ours.distribution != theirs.distribution,
+            f"The dataset's events lie outside the model's cover, which is {ours.events}: its bound does not hold.": (
+                not set(theirs.kinds) <= set(ours.kinds) if theirs.kinds else not self._has_listed(dataset)
+            ),
             "The dataset was labelled with another angle limit or duration than the model's.": (
                 (ours.angle_limit_deg, ours.duration_s) != (theirs.angle_limit_deg, theirs.duration_s)
             ),
@@ -77,3 +78,10 @@ class Card(Settings):
             ),
         }
         return [doubt for doubt, holds in doubts.items() if holds]
+
+    def _has_listed(self, dataset: Dataset) -> bool:
+        """Whether the events of a dataset that did not sample them are those that it learnt."""
+        learnt_from, settings = self.provenance.get("target", {}), dataset.manifest["settings"]
+        if learnt_from.get("study") == settings["study"] or criteria_in(settings):
+            return True
+        return set(dataset.rows().name) <= set(self.coverage.contingencies or ())

@@ -2,10 +2,9 @@
 
 import hashlib
 from dataclasses import asdict, dataclass, replace
-from enum import StrEnum
 from importlib.metadata import version
 from os import PathLike
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import safetensors.torch
@@ -13,47 +12,26 @@ import torch
 from numpy.typing import ArrayLike
 from pydantic import ValidationError
 
-from dsa.arrays import Flags, Floats, Texts
+from dsa.arrays import Floats, Texts
 from dsa.data.storage import Folder
 from dsa.errors import InputError
 from dsa.learn.card import Card
-from dsa.learn.core.examples import Examples
+from dsa.learn.core.examples import Examples, Inputs, Observation, Reader
 from dsa.learn.core.networks import NeuralNetwork
 from dsa.learn.core.spool import Rows
+from dsa.learn.tasks import POST_FAULT
+from dsa.learn.trust import safeguards
 from dsa.learn.trust.blind_spots import UNSTABLE_CASES, BlindSpots
 from dsa.learn.trust.calibration import Calibration, Risk, independent
 from dsa.learn.trust.drift import NOTICE, DriftDetector
-from dsa.pmu.disturbance import Dips, find_disturbances
+from dsa.learn.trust.verdicts import Assessment, Doubt, decide, scores
+from dsa.pmu.checks import Checks, Quality
+from dsa.pmu.disturbance import Dips
 
-FORMAT_VERSION = 2  # 1 names no load model, and has weaker criteria. Its networks and features are the same
+FORMAT_VERSION = 2  # 1 names no load model, and has weaker criteria and no whole-grid networks
 CARD, WEIGHTS = "model.json", "weights.safetensors"
 # A model's parts besides its network, by the prefix of their tensors' names.
 PARTS = {"familiar": ("drift", DriftDetector), "blind_spots": ("blind_spots", BlindSpots)}
-
-
-class Verdict(StrEnum):
-    STABLE = "stable"
-    UNSTABLE = "unstable"
-    UNCERTAIN = "uncertain"
-
-
-class Doubt(StrEnum):
-    """Why a verdict is uncertain."""
-
-    NO_DATA = "too little data"
-    DRIFT = "unlike the calibration cases"
-    BLIND = "a silent PMU may be near the fault"
-    NO_BOUND = "the model is not calibrated to say stable"
-    CLOSE = "too close to call"
-
-
-class Assessment(NamedTuple):
-    """One entry per case."""
-
-    logit: Floats
-    novelty: Floats  # above 1, the case is unlike those of the calibration
-    verdict: Texts
-    reason: Texts  # a Doubt where the verdict is uncertain; otherwise empty
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,69 +41,82 @@ class Model:
     drift: DriftDetector | None = None
     blind_spots: BlindSpots | None = None
 
+    @property
+    def inputs(self) -> Inputs:
+        """From windows, or a table of points, to what its network encodes. It needs no torch."""
+        return self.network.inputs or self.card.design.inputs
+
+    @property
+    def reader(self) -> Reader:
+        """From simulated cases to those inputs, as its own PMUs would measure them."""
+        return self.card.task.reader(self.inputs, self.card.defects)
+
+    @property
+    def looks(self) -> tuple[int, ...]:
+        return self.network.looks
+
     def features(self, windows: Floats) -> Floats:
         """From [case, channel, sample, PMU], simulated or measured; or for a pre-fault model, a table of points."""
-        return self.network.encode(self.card.design.inputs(windows))
+        return self.network.encode(self.inputs(windows))
 
     def logits(self, features: Rows) -> Floats:
-        """The log odds of instability; NaN where there was too little data."""
+        """The log odds of instability, at the latest look; NaN where there was too little data."""
         return self.network.logits(features)
 
-    def assess(self, features: Rows, dips: Dips | None) -> Assessment:
-        """The calibrated verdicts. `dips` is None only where no PMU is silent.
+    def observe(self, windows: Floats, quality: Quality | None = None) -> Observation:
+        """Of [case, channel, sample, PMU]. What is not known of their frames is estimated from each window."""
+        seen = self.card.task.observe(self.inputs, windows, quality)
+        return seen._replace(rows=self.network.encode(np.asarray(seen.rows)))
 
-        Drift only ever takes "stable" away, so the bound needs no allowance for it.
-        """
-        logit, calibration = self.logits(features), self.card.calibration
-        calm = logit < 0
-        novelty = self.drift.novelty(features, logit >= 0) if self.drift else np.full(len(logit), np.nan)
-        stable_below = calibration.stable_below if calibration else None
+    def follow(self, features: Rows, dips: Dips | None, checks: Checks | None = None) -> Assessment:
+        """The calibrated verdicts that stand at each look, as [case, look]. Every verdict comes from here."""
+        logits, calibration = self.network.look_logits(features), self.card.calibration
+        novelty = np.full(len(logits), np.nan)
+        if self.drift:
+            novelty = self.drift.novelty(self.network.drift_features(features), logits[:, 0] >= 0)
+        doubts = self._doubts(logits, dips, checks)
+        return decide(logits, self.looks, doubts, novelty, calibration.stable_below if calibration else None)
 
-        # Where several doubts hold, the later one is the graver, and takes the other's place.
-        reason = np.full(len(logit), "", object)
-        if stable_below is None:
-            reason[calm] = Doubt.NO_BOUND.value
-        else:
-            reason[calm & (logit >= stable_below)] = Doubt.CLOSE.value
-        reason[self._blind(dips, calm)] = Doubt.BLIND.value
-        reason[novelty > 1] = Doubt.DRIFT.value
-        reason[~np.isfinite(logit)] = Doubt.NO_DATA.value
-
-        verdict = np.where(calm, Verdict.STABLE.value, Verdict.UNSTABLE.value).astype(object)
-        verdict[reason != ""] = Verdict.UNCERTAIN.value
-        return Assessment(logit, novelty, verdict, reason)
+    def assess(self, features: Rows, dips: Dips | None, checks: Checks | None = None) -> Assessment:
+        """The verdicts that stand at the latest look."""
+        return Assessment(*(part[:, -1] for part in self.follow(features, dips, checks)))
 
     def assess_windows(self, windows: Floats) -> Assessment:
-        """Of [case, channel, sample, PMU], with NaN for anything unmeasured."""
-        return self.assess(self.features(windows), find_disturbances(windows, 1).dips)
+        """Of [case, channel, sample, PMU] at 120 samples a second, with NaN for anything unmeasured."""
+        return self.assess(*self.observe(windows))
 
     def drift_notice(self, novelty: ArrayLike) -> str | None:
         """A warning, if too many of these assessments were of unusual cases."""
         return NOTICE if self.drift and self.drift.sustained(novelty) else None
 
-    def _blind(self, dips: Dips | None, calm: Flags) -> Flags:
-        """Which of the cases that raise no alarm may do so only because a PMU is silent."""
-        if dips is None:
-            return np.zeros_like(calm)
-        blind = calm & np.isnan(dips.pu).any(axis=1)
-        if self.blind_spots and blind.any():
-            blind[blind] = self.blind_spots.hides(dips.of_cases(blind))
-        return blind
+    def _doubts(self, logits: Floats, dips: Dips | None, checks: Checks | None) -> Texts:
+        if checks is None and self.card.task is POST_FAULT:
+            raise InputError("a post-fault verdict needs the checks of its window: call `assess_windows`")
+        doubts = np.full(logits.shape, "", object)
+        if checks is not None:
+            doubts = safeguards.doubts(self.card.coverage, self.card.conditions, checks)
+        if dips is not None:  # a case that raises no alarm may do so only because a PMU is silent
+            blind = (logits[:, 0] < 0) & (doubts[:, 0] == "") & np.isnan(dips.pu).any(axis=1)
+            if self.blind_spots and blind.any():
+                blind[blind] = self.blind_spots.hides(dips.of_cases(blind))
+            doubts[blind] = Doubt.BLIND.value
+        return doubts
 
     def calibrated(self, held_out: Examples, risk: Risk | None = None) -> "Model":
         """`held_out` is encoded, was drawn at random, and played no part in training, tuning or choosing this model."""
-        cases, risk = independent(held_out), risk or Risk()
-        logits, dips = self.logits(cases.rows), cases.dips
-        drift = DriftDetector.of(self.network.as_reported(cases.rows), logits >= 0)
-        model, counted = Model(self.card, self.network, drift), np.arange(len(cases))
+        cases, risk, network = independent(held_out), risk or Risk(), self.network
+        logits, (_, dips, checks) = network.look_logits(cases.rows), cases.observation
+        drift = DriftDetector.of(network.drift_features(network.as_reported(cases.rows)), logits[:, 0] >= 0)
+        model, counted = Model(self.card, network, drift), np.arange(len(cases))
         if dips is not None:
             # The unstable cases that shape the blind spots cannot also vouch for them.
             unstable = np.flatnonzero(cases.unstable)
             spent = unstable[: np.clip(len(unstable) - risk.unstable_needed, 0, UNSTABLE_CASES)]
             if blind_spots := BlindSpots.of(dips.of_cases(~cases.unstable), dips.of_cases(spent)):
                 model, counted = replace(model, blind_spots=blind_spots), np.delete(counted, spent)
-        logits[model._blind(dips, logits < 0)] = np.nan
-        calibration = Calibration.of(logits[counted], cases.unstable[counted], risk, self.card.scope)
+        # A case's lowest score decides whether it is ever called stable, so the bound covers all of its looks.
+        lowest = np.fmin.reduce(scores(logits, self.looks, model._doubts(logits, dips, checks)), axis=1)[counted]
+        calibration = Calibration.of(lowest, cases.unstable[counted], risk, self.card.scope, cases.kinds[counted])
         return replace(model, card=self.card.model_copy(update={"calibration": calibration}))
 
     @property

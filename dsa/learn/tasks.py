@@ -10,12 +10,14 @@ from dsa.learn.core.task import Task, criteria_in
 from dsa.learn.postfault.networks import ScaleFreeDesign
 from dsa.learn.postfault.paper_networks import PaperDesign
 from dsa.learn.postfault.task import PostFault
+from dsa.learn.postfault.whole_grid import WholeGridDesign
 from dsa.learn.prefault.networks import PrefaultDesign
 from dsa.learn.prefault.task import PreFault
 
 POST_FAULT, PRE_FAULT = PostFault(), PreFault()
-Design = Annotated[ScaleFreeDesign | PaperDesign | PrefaultDesign, Field(discriminator="kind")]
-TASKS: dict[type, Task] = {ScaleFreeDesign: POST_FAULT, PaperDesign: POST_FAULT, PrefaultDesign: PRE_FAULT}
+Design = Annotated[WholeGridDesign | ScaleFreeDesign | PaperDesign | PrefaultDesign, Field(discriminator="kind")]
+TASKS: dict[type, Task] = dict.fromkeys((WholeGridDesign, ScaleFreeDesign, PaperDesign), POST_FAULT)
+TASKS[PrefaultDesign] = PRE_FAULT
 
 
 def task_of(dataset: Dataset) -> Task:

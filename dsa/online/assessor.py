@@ -1,4 +1,4 @@
-"""From frames to verdicts: the trigger, the first window, and an alarm level that only rises until the event ends."""
+"""From frames to verdicts: the trigger, the model's looks at an event, and the watch that follows them."""
 
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -8,12 +8,13 @@ import numpy as np
 
 from dsa.arrays import Floats
 from dsa.errors import InputError
-from dsa.learn.model import Doubt, Model, Verdict
-from dsa.online.aftermath import SECOND_EVENT, Aftermath
+from dsa.learn.model import Model
+from dsa.learn.trust.verdicts import Doubt, Verdict
 from dsa.online.judge import Finding, generators_at, judge_window, require_post_fault, total_vector_error
 from dsa.online.recordings.records import Record
-from dsa.pmu.disturbance import SAMPLES
+from dsa.pmu.aftermath import SECOND_EVENT, Aftermath, second_event
 from dsa.pmu.onset import cut_window, find_onset, frame_noise, recorded_noise, step_limits, window_frames
+from dsa.pmu.window import SAMPLES
 
 LEVELS = [Verdict.STABLE, Verdict.UNCERTAIN, Verdict.UNSTABLE]
 NOISE_FRAMES = 60  # noise is measured on this many, once a second
@@ -32,12 +33,17 @@ class Event:
     restarted: int  # the frame of its latest step
     disturbed: int  # the latest frame that was not quiet
     verdict: Verdict | None = None
-    judged: bool = False  # whether the network has seen its first window
+    looked: int = 0  # the samples that the network has read
+    told: bool = False  # whether any finding of the network has been reported
     second: bool = False
+
+    @property
+    def judged(self) -> bool:
+        return self.looked >= SAMPLES
 
 
 class Assessor:
-    """Takes frames in any order, and holds two seconds of them. Frame numbers count at `rate_hz` from any origin."""
+    """Takes frames in any order, and holds three seconds of them. Frame numbers count at `rate_hz` from any origin."""
 
     def __init__(self, model: Model, rate_hz: float, noise: Floats | None = None) -> None:
         """`noise` is as `frame_noise` gives it. Left out, it is measured as the frames come."""
@@ -49,7 +55,7 @@ class Assessor:
         self.tve = 0.0  # the measured noise, in percent
         self._limits: Floats | None = None
         self._window = window_frames(rate_hz)
-        self._kept = 4 * self._window
+        self._kept = 6 * self._window
         self._frames = np.full((2 * self._kept, 3, self.pmus), np.nan, np.float32)
         self._arrived = np.zeros(len(self._frames), bool)
         self._newest: int | None = None
@@ -70,10 +76,12 @@ class Assessor:
 
     def warm_up(self) -> None:
         """Load all compiled code now, not during the first event."""
-        steady = np.ones((2 * SAMPLES + self._kept, 3, self.pmus), np.float32)
+        steady = np.ones((SAMPLES + self._kept, 3, self.pmus), np.float32)
         steady[::2] += 1e-3  # or every PMU would count as frozen, and most of the code would not run
         find_onset(steady, self.rate_hz, step_limits(np.zeros((2, self.pmus))))
-        judge_window(self.model, steady, self.rate_hz, SAMPLES, 0)
+        second_event(steady, float(self.rate_hz), 0, len(steady), steady[0, 0], step_limits(np.zeros((2, self.pmus))))
+        for samples in self.model.looks:
+            judge_window(self.model, steady, self.rate_hz, SAMPLES, 0, samples)
 
     def _allow_for(self, noise: Floats) -> None:
         if np.isfinite(noise).all():
@@ -131,19 +139,20 @@ class Assessor:
 
     def _watch(self, number: int, frames: Floats, limits: Floats, is_late: bool) -> list[Report]:
         reports, event = [], self.event
-        if not event or event.judged or number < event.onset:
+        if not event or event.looked or number < event.onset:
             disturbed = find_onset(frames, self.rate_hz, limits, len(frames) - 1) is not None
             if not event and not disturbed:
                 return []
             if not event:
                 reports.append(self._report("event", event := self._open(number, frames)))
             elif disturbed:
-                event.onset = event.onset if event.judged else number  # a late frame shows that it began earlier
+                event.onset = event.onset if event.looked else number  # a late frame shows that it began earlier
                 event.disturbed = max(event.disturbed, number)
         age = number - event.onset
-        if not event.judged and age >= self._window - 1:
-            event.judged, onset = True, event.onset - self._first
-            return reports + self._raise(event, judge_window(self.model, self._frames, self.rate_hz, onset, self.tve))
+        due = [end for end in self.model.looks if end > event.looked and age >= window_frames(self.rate_hz, end) - 1]
+        if due:
+            event.looked, onset = due[-1], event.onset - self._first
+            reports += self._tell(event, judge_window(self.model, self._frames, self.rate_hz, onset, self.tve, due[-1]))
         if not is_late and (sign := event.aftermath.follow(frames, age, limits)):
             verdict = Verdict.UNSTABLE if sign.slipped else Verdict.UNCERTAIN
             named = generators_at(self.model, sign.pmus)
@@ -156,21 +165,30 @@ class Assessor:
     def _open(self, number: int, frames: Floats) -> Event:
         self.events += 1
         before = cut_window(frames, self.rate_hz, len(frames) - 1)[:, 0]
-        aftermath = Aftermath(self.rate_hz, before, self.model.card.coverage.angle_limit_deg)
+        aftermath = Aftermath(self.rate_hz, before, self.model.card.coverage.angle_limit_deg, self.model.looks[-1])
         self.event = Event(self.events, number, aftermath, number, number)
         return self.event
 
+    def _tell(self, event: Event, finding: Finding) -> list[Report]:
+        """Report what the network finds, if that is news. An early look that is not sure is none."""
+        if event.second and finding.verdict == Verdict.STABLE:
+            finding = replace(finding, verdict=Verdict.UNCERTAIN, reason=SECOND_EVENT)
+        unsure = finding.verdict == Verdict.UNCERTAIN and not event.judged and event.verdict != Verdict.STABLE
+        if unsure or event.verdict == Verdict.UNSTABLE or (event.told and finding.verdict == event.verdict):
+            return []
+        event.told = True
+        return self._verdict(event, finding)
+
     def _raise(self, event: Event, finding: Finding) -> list[Report]:
-        """Report a finding that raises the level. The first window's is always reported, at no lower a level."""
+        """Report a finding of the rules, if it raises the level."""
         level, current = LEVELS.index(finding.verdict), -1 if event.verdict is None else LEVELS.index(event.verdict)
-        is_news = level > current or finding.pmus is not None
+        is_news = level > current
         if finding.reason == SECOND_EVENT:
             event.restarted = self._newest or 0
             is_news, event.second = level >= current and not event.second, True
-        if not is_news:
-            return []
-        if level < current:
-            finding = replace(finding, verdict=LEVELS[current], reason=SECOND_EVENT)
+        return self._verdict(event, finding) if is_news else []
+
+    def _verdict(self, event: Event, finding: Finding) -> list[Report]:
         event.verdict = finding.verdict
         return [self._report("verdict", event, **vars(finding), model=self._digest)]
 
@@ -185,7 +203,7 @@ class Assessor:
 
 
 def assess_record(model: Model, record: Record) -> Report:
-    """Stream a recording. Gives its gravest finding, and under `verdicts` every one."""
+    """Stream a recording. Gives the gravest verdict that an event ends with, and under `verdicts` every finding."""
     require_post_fault(model)
     covered, rate_hz = model.card.coverage, record.rate_hz
     if not set(record.buses) & set(covered.pmu_buses):
@@ -202,7 +220,8 @@ def assess_record(model: Model, record: Record) -> Report:
         if report["type"] == "verdict"
     ]
     nothing = vars(Finding(Verdict.UNCERTAIN, "no event is seen"))
-    return gravest(verdicts or [nothing]) | {"verdicts": verdicts}
+    standing = {report["event"]: report for report in verdicts}
+    return gravest([*standing.values()] or [nothing]) | {"verdicts": verdicts}
 
 
 def gravest(reports: list[Report]) -> Report:

@@ -12,7 +12,8 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 
 from dsa.data.storage import Folder
 from dsa.errors import InputError
-from dsa.learn.model import CARD, Model, Verdict, is_model, load_model
+from dsa.learn.model import CARD, Model, is_model, load_model
+from dsa.learn.trust.verdicts import Verdict
 from dsa.online.assessor import LEVELS, Report
 
 RECENT = 50  # verdicts that the page lists, and that drift is judged on

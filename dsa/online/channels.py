@@ -5,16 +5,10 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
-from dsa.arrays import Flags, Floats
 from dsa.errors import InputError
 from dsa.grids.readers.table import Row, column_name, read_table
-from dsa.jit import cached_njit
-from dsa.pmu.disturbance import ANGLE, FREQUENCY, VOLTAGE
-from dsa.pmu.onset import LIVE_PU
+from dsa.pmu.window import ANGLE, FREQUENCY, VOLTAGE
 
-FROZEN_SAMPLES = 24  # 0.2 s
 TIME = -1
 # What each unit measures, and its size in pu or kV, degrees, hertz or seconds.
 UNITS = {
@@ -67,25 +61,6 @@ class Channel:
         if self.base_kv is None:
             raise InputError(f"{self.place}: a voltage in volts needs base_kv, the kV that it reads at 1 pu")
         return quantity, factor / self.base_kv
-
-
-def implausible(v_pu: Floats) -> Flags:
-    """Of voltages before an event: a dead bus, or a base that is wrong by √3 or by 1000."""
-    return abs(v_pu - 1) > 0.3
-
-
-@cached_njit(nogil=True)
-def frozen(window: Floats) -> Flags:
-    """Of [channel, sample, PMU]: the live PMUs that end by repeating one phasor, as a historian does when data stop."""
-    highest = np.full((2, window.shape[2]), -np.inf, np.float32)
-    lowest = -highest
-    for channel in range(FREQUENCY):
-        for k in range(max(window.shape[1] - FROZEN_SAMPLES, 0), window.shape[1]):
-            for pmu in range(window.shape[2]):
-                value = window[channel, k, pmu]  # NaN fails both comparisons
-                highest[channel, pmu] = value if value > highest[channel, pmu] else highest[channel, pmu]
-                lowest[channel, pmu] = value if value < lowest[channel, pmu] else lowest[channel, pmu]
-    return (highest[VOLTAGE] == lowest[VOLTAGE]) & (highest[ANGLE] == lowest[ANGLE]) & (lowest[VOLTAGE] > LIVE_PU)
 
 
 def unit_name(text: str) -> str:

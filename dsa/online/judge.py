@@ -1,6 +1,7 @@
-"""The verdict on one measured window. It is "stable" only if the data are as good as the model's calibration had."""
+"""The verdict on the frames of one event so far."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,17 +10,14 @@ from scipy.special import expit
 from dsa.arrays import Floats, Ints
 from dsa.errors import InputError
 from dsa.jit import cached_njit
-from dsa.learn.model import Doubt, Model, Verdict
-from dsa.learn.postfault.features import RANKS, describe
+from dsa.learn.core.networks import AT_RISK
+from dsa.learn.model import Model
 from dsa.learn.tasks import POST_FAULT
-from dsa.online.channels import frozen, implausible
-from dsa.pmu.disturbance import VOLTAGE, Disturbances, find_disturbances
+from dsa.learn.trust.verdicts import Verdict
+from dsa.pmu.checks import Quality
+from dsa.pmu.disturbance import find_disturbances
 from dsa.pmu.onset import cut_window, lookback, window_frames
-
-AT_RISK = 3  # buses that are named
-LEAST_DIP_PU, LEAST_RECOVERY = 0.015, 0.25
-# Room for the error of our own estimates, and for defects too slight to move a verdict.
-SPARE_TVE, SPARE_TVE_FACTOR, SPARE_LOST = 0.2, 1.3, 10.0  # percent, a factor, percent
+from dsa.pmu.window import VOLTAGE
 
 
 @dataclass(frozen=True)
@@ -39,66 +37,38 @@ def require_post_fault(model: Model) -> None:
         raise InputError("this model is of several grids. `dsa transfer` makes one of yours")
 
 
-def judge_window(model: Model, frames: Floats, rate_hz: float, onset: int, tve: float) -> Finding:
-    """`frames` holds the window that follows `onset`, and half a second before it. `tve` is their noise."""
-    window = cut_window(frames, rate_hz, onset)
-    window[:, :, implausible(window[VOLTAGE, 0]) | frozen(window)] = np.nan
-    found = find_disturbances(window[None], RANKS)
-    pmus = int(found.usable[0])
-    features = describe(found) if model.card.design.kind == "scale-free" else model.features(window[None])  # for speed
-    logit, novelty, verdict, reason = (value[0] for value in model.assess(features, found.dips))
-    if verdict != Verdict.UNSTABLE and (lack := _shortfall(model, frames, rate_hz, onset, tve, pmus)):
-        verdict, reason = Verdict.UNCERTAIN, f"{Doubt.NO_DATA}: {lack}"
-    covers_only_faults = model.card.coverage.contingencies == []
-    if verdict == Verdict.STABLE and covers_only_faults and not _shows_cleared_fault(window, found):
-        verdict, reason = Verdict.UNCERTAIN, "no cleared fault is seen, and the model covers only those"
-    at_risk = generators_at(model, found.pmus[0]) if verdict != Verdict.STABLE and pmus >= 2 else ()
+def judge_window(model: Model, frames: Floats, rate_hz: float, onset: int, tve: float, samples: int) -> Finding:
+    """At the look that reads so many `samples`. `frames` also holds half a second before `onset`, and `tve` noise."""
+    window, count = cut_window(frames, rate_hz, onset, samples)[None], window_frames(rate_hz, samples)
+    gap, lost = _losses(frames[max(onset - window_frames(rate_hz), 0) : onset + count], count)
+    seen = model.observe(window, Quality(rate_hz, tve, lost, gap >= lookback(rate_hz)))
+    logit, novelty, verdict, reason = (value[0] for value in model.assess(*seen))
+    pmus = int(seen.checks.usable[0, -1]) if seen.checks else 0
+    at_risk: tuple[str, ...] = ()
+    if verdict != Verdict.STABLE and pmus >= 2:
+        plants = model.network.at_risk(seen.rows)[0, -1]
+        at_risk = generators_of(model, plants.tolist()) if plants.any() else _most_disturbed(model, window)
     return Finding(Verdict(verdict), reason, _number(expit(logit)), _number(novelty), at_risk, pmus)
 
 
+def _most_disturbed(model: Model, window: Floats) -> tuple[str, ...]:
+    return generators_at(model, find_disturbances(window, AT_RISK, window.shape[2]).pmus[0])
+
+
 def generators_at(model: Model, columns: Ints) -> tuple[str, ...]:
-    """`BUS:ID` of the units at these PMUs, or the bus alone where the model knows of none."""
-    covered = model.card.coverage
-    buses = dict.fromkeys(covered.pmu_buses[column] for column in columns[:AT_RISK])
-    return tuple(name for bus in buses for name in covered.generators.get(bus, [str(bus)]))
+    """Those at the first few of these PMUs."""
+    return generators_of(model, (model.card.coverage.pmu_buses[column] for column in columns[:AT_RISK]))
+
+
+def generators_of(model: Model, buses: Iterable[int]) -> tuple[str, ...]:
+    """`BUS:ID` of the units at these buses, or the bus alone where the model knows of none."""
+    return tuple(name for bus in dict.fromkeys(buses) for name in model.card.coverage.generators.get(bus, [str(bus)]))
 
 
 def total_vector_error(noise: Floats) -> float:
     """In percent, of the median PMU of `frame_noise`."""
     volts, degrees = np.median(noise, axis=1)
     return 100 * math.hypot(volts, math.radians(degrees))
-
-
-def mismatch(model: Model, rate_hz: float, tve: float, pmus: int) -> str:
-    """How measurements fall short of those that the model's bound holds for; empty if they do not."""
-    allowed, total = model.card.conditions, len(model.card.coverage.pmu_buses)
-    # Lost frames take some PMUs out of the calibration's windows too.
-    fewest = total - math.ceil(total * (allowed.missing_pmus + 3 * allowed.dropped_frames) / 100 - 1e-9)
-    if pmus < fewest:
-        return f"{pmus} of {total} PMUs are usable, and the model is calibrated for {fewest}"
-    if rate_hz < min(allowed.frame_rate, 120) * 0.99:
-        return f"{rate_hz:g} frames a second, and the model is calibrated for {allowed.frame_rate}"
-    if tve > SPARE_TVE_FACTOR * allowed.tve + SPARE_TVE:
-        return f"noise of {tve:.1f}% TVE, and the model is calibrated for {allowed.tve:g}%"
-    return ""
-
-
-def _shows_cleared_fault(window: Floats, found: Disturbances) -> bool:
-    """The deepest dip must lift again. Noise alone can pass for a clearing."""
-    cleared, deepest = found.cleared[0], np.nan_to_num(found.dips.pu[0]).argmax()
-    volts, dip_pu = window[VOLTAGE, :, deepest], found.dips.pu[0, deepest]
-    rise_pu = np.fmax.reduce(volts[cleared:]) - (volts[0] - dip_pu)
-    return bool(cleared > 1 and dip_pu >= LEAST_DIP_PU and rise_pu >= LEAST_RECOVERY * dip_pu)
-
-
-def _shortfall(model: Model, frames: Floats, rate_hz: float, onset: int, tve: float, pmus: int) -> str:
-    count, allowed = window_frames(rate_hz), model.card.conditions.dropped_frames
-    gap, lost = _losses(frames[max(onset - count, 0) : onset + count], count)
-    if gap >= lookback(rate_hz):
-        return "the event may have begun during a gap in the data"
-    if lost > 2 * allowed + SPARE_LOST:
-        return f"{lost:.0f}% of frames were lost, and the model is calibrated for {allowed:g}%"
-    return mismatch(model, rate_hz, tve, pmus)
 
 
 @cached_njit(nogil=True)

@@ -20,9 +20,10 @@ from dsa.grids.sampling.domain import Domain
 from dsa.grids.seasons import branch_names
 from dsa.grids.steady import BUSES, GENERATORS, LINES, LOADS, of_kinds, steady_state
 from dsa.grids.study import Study
-from dsa.learn.model import Model, Verdict
+from dsa.learn.model import Model
 from dsa.learn.prefault.features import out_of_service, select, some
 from dsa.learn.prefault.networks import PrefaultDesign
+from dsa.learn.trust.verdicts import Verdict
 from dsa.sim.engine import open_engine
 from dsa.sim.findings import quick_findings
 

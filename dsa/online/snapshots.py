@@ -11,9 +11,10 @@ from typing import Any, NoReturn
 
 from dsa.errors import InputError
 from dsa.grids.grid import Grid
-from dsa.learn.model import Model, Verdict
+from dsa.learn.model import Model
 from dsa.learn.prefault.networks import PrefaultDesign
 from dsa.learn.prefault.tables import read_points
+from dsa.learn.trust.verdicts import Verdict
 from dsa.online.assessor import Report
 from dsa.online.board import RECENT, Board
 from dsa.online.points import as_modelled, assess_points

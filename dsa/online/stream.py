@@ -9,14 +9,16 @@ import numpy as np
 
 from dsa.errors import InputError
 from dsa.learn.model import Model
+from dsa.learn.trust.safeguards import shortfall
 from dsa.online.assessor import Assessor, Report
 from dsa.online.board import Board
 from dsa.online.c37118.client import Pdc, follow
 from dsa.online.c37118.decoder import Decoder
 from dsa.online.c37118.frames import CONFIGURATION, Frame, FrameError, Kind
-from dsa.online.channels import Channel, implausible
-from dsa.online.judge import mismatch, require_post_fault
-from dsa.pmu.disturbance import VOLTAGE
+from dsa.online.channels import Channel
+from dsa.online.judge import require_post_fault
+from dsa.pmu.checks import Quality
+from dsa.pmu.window import VOLTAGE, implausible
 
 DEAD_S = 1.0  # without a new frame that has good data
 CHECK_EVERY_S = 0.2
@@ -143,7 +145,8 @@ class StreamWatch:
             board.pmus.set(int(np.isfinite(self._volts).sum()) if board.live else 0)
             if board.live and not assessor.event:
                 usable = int((np.isfinite(self._volts) & ~implausible(self._volts)).sum())
-                lack = mismatch(assessor.model, assessor.rate_hz, assessor.tve, usable)
+                card = assessor.model.card
+                lack = shortfall(card.coverage, card.conditions, usable, Quality(assessor.rate_hz, assessor.tve))
                 if bool(lack) != ("conditions" in board.notices):
                     board.notice("conditions", lack and f'No verdict can be "stable": {lack}. See `dsa adapt`.')
 

@@ -21,7 +21,7 @@ from dsa.learn.core.networks import Judgement, judge
 from dsa.learn.core.scores import alarms, score
 from dsa.learn.core.training import Schedule, fresh_network, train
 from dsa.papers import Figures
-from dsa.pmu.disturbance import ANGLE, FREQUENCY
+from dsa.pmu.window import ANGLE, FREQUENCY
 
 TUNING_FOLDS = 6  # one operating point in six chooses among the settings
 FRAMES = 8  # of each window, evenly spaced

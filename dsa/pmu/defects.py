@@ -3,23 +3,34 @@
 import math
 import zlib
 from functools import cache
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field
 
 from dsa.arrays import Floats
-from dsa.pmu.disturbance import ANGLE, FREQUENCY, SAMPLES, VOLTAGE
 from dsa.pmu.onset import HIGHEST_RATE_HZ, LOWEST_RATE_HZ, cut_window, find_onset, step_limits
+from dsa.pmu.window import ANGLE, FREQUENCY, SAMPLES, VOLTAGE
 from dsa.settings import Settings
 from dsa.sim.results import PMU_RATE_HZ
 
 FREQUENCY_NOISE_HZ = 0.005  # for each percent of TVE: the two limits of IEEE C37.118.1 in the steady state
 P_CLASS_SPAN_S = 2 / 60  # a triangle over two cycles
 M_CLASS_SPAN_FRAMES, M_CLASS_CUTOFF = 10, 0.15  # a Hamming-windowed sinc; the cutoff is a share of the frame rate
-LEAD_S = 0.25  # of steady frames before the fault, since a filter sees it coming
+LEAD_S = 0.3  # of steady frames before the fault, since a filter sees it coming
 LATEST_ONSET_S = 0.05  # the window is judged as it stands if the trigger is later, or silent
 TAIL_SAMPLES = 30  # extrapolated past the run's end, for the filter's far edge
+
+ORDINARY_LIMITS: dict[str, Any] = {
+    "tve": 1.0,
+    "missing_pmus": 10.0,
+    "dropped_frames": 1.0,
+    "frame_rate": 25,
+    "pmu_class": None,
+}
+ORDINARY_RATES, ORDINARY_CLASSES = (25, 30, 30, 50, 60, 60, 100, 120), ("P", "P", "M")
+# Shares of the cases whose ordinary PMUs are ideal, include silent ones, lose frames, and are silenced by the event.
+IDEAL_SHARE, SILENT_SHARE, DROPPING_SHARE, STRUCK_SHARE = 0.2, 0.6, 0.3, 0.05
 
 
 class Defects(Settings):
@@ -40,29 +51,53 @@ class Defects(Settings):
     def ideal(self) -> bool:
         return self == Defects()
 
+    @property
+    def given(self) -> "Defects":
+        """Without any range of ordinary PMUs: what was not given is ideal."""
+        return self
+
+    def over(self, rest: "Defects") -> "Defects":
+        """With those PMUs' values for whatever was not given."""
+        given = self.model_dump(exclude_unset=True)
+        fields = rest.model_dump() | given
+        varied = tuple(name for name in fields.pop("varied", ()) if name not in given)
+        return DefectRange(**fields, varied=varied) if varied else Defects(**fields)
+
     def __str__(self) -> str:
+        return "ideal PMUs" if self.ideal else ", ".join(part for part in self._in_words().values() if part)
+
+    def _in_words(self) -> dict[str, str]:
         parts = {
-            f"{self.frame_rate} frames a second": True,
-            f"{self.pmu_class}-class filters": self.pmu_class,
-            f"{self.tve:g}% TVE": self.tve,
-            f"{self.missing_pmus:g}% of PMUs missing": self.missing_pmus,
-            f"{self.dropped_frames:g}% of frames lost": self.dropped_frames,
+            "frame_rate": f"{self.frame_rate} frames a second",
+            "pmu_class": f"{self.pmu_class}-class filters",
+            "tve": f"{self.tve:g}% TVE",
+            "missing_pmus": f"{self.missing_pmus:g}% of PMUs missing",
+            "dropped_frames": f"{self.dropped_frames:g}% of frames lost",
         }
-        return "ideal PMUs" if self.ideal else ", ".join(part for part, holds in parts.items() if holds)
+        return {name: part if getattr(self, name) else "" for name, part in parts.items()}
+
+    def covers(self, other: "Defects") -> bool:
+        """Whether a bound for these PMUs is one for those."""
+        return self == other
 
     def windows(self, simulated: Floats) -> Floats:
         """[case, channel, sample, PMU], found and aligned as in a live stream."""
         if self.ideal:
             return simulated
-        rate, pmus = self.frame_rate, simulated.shape[3]
-        limits = step_limits(np.repeat(self.noise[:FREQUENCY, None], pmus, axis=1))
-        fault = math.ceil(LEAD_S * rate)
-        measured = np.empty((len(simulated), 3, SAMPLES, pmus), np.float32)
+        measured = np.empty(simulated.shape, np.float32)
         for window, out in zip(simulated, measured, strict=True):
-            frames = self.frames(window[:, :SAMPLES], fault)
-            onset = find_onset(frames[: fault + math.ceil(LATEST_ONSET_S * rate) + 1], rate, limits)
-            out[:] = cut_window(frames, rate, onset or fault)
+            out[:] = self._measured(window)
         return measured
+
+    def _measured(self, window: Floats) -> Floats:
+        rate, (_, samples, pmus) = self.frame_rate, window.shape
+        frames = self.frames(window, fault := math.ceil(LEAD_S * rate))
+        onset = find_onset(frames[: fault + math.ceil(LATEST_ONSET_S * rate) + 1], rate, self.step_limits(pmus))
+        return cut_window(frames, rate, onset or fault, samples)
+
+    def step_limits(self, pmus: int) -> Floats:
+        """The trigger's, on PMUs with this noise."""
+        return step_limits(np.repeat(self.noise[:FREQUENCY, None], pmus, axis=1))
 
     def frames(self, window: Floats, lead: int) -> Floats:
         """[frame, channel, PMU] of one case: `lead` frames up to the fault, the window, and a few more.
@@ -70,8 +105,7 @@ class Defects(Settings):
         The draws depend on the case alone, not on its batch. The window's own frames do not depend on `lead`.
         """
         rate, (_, samples, pmus) = self.frame_rate, window.shape
-        seed = zlib.crc32(window[VOLTAGE, :SAMPLES:20].tobytes())
-        rng = np.random.default_rng(seed)
+        rng = np.random.default_rng(seed := _seed_of(window))
         phase = int(rng.integers(math.ceil(PMU_RATE_HZ / rate)))  # a fault falls anywhere between two frames
         count = math.ceil((samples - 1) * rate / PMU_RATE_HZ) + math.ceil(LATEST_ONSET_S * rate) + 1
         frames = _filtered(window, _weights(self.pmu_class, rate, phase, lead, count, samples + TAIL_SAMPLES))
@@ -95,6 +129,58 @@ class Defects(Settings):
         if self.dropped_frames:
             lost = np.random.default_rng([seed, 1]).random(frames[:, :1].shape) < self.dropped_frames / 100
             np.copyto(frames, np.nan, where=lost)
+
+
+class DefectRange(Defects):
+    """PMUs of any ordinary kind. The `varied` fields hold their worst values, and each case draws its own."""
+
+    varied: tuple[str, ...]
+
+    @property
+    def given(self) -> Defects:
+        return Defects(**self.model_dump(exclude={"varied", *self.varied}))
+
+    def _in_words(self) -> dict[str, str]:
+        parts = super()._in_words()
+        ranges = {name: f"up to {part}" for name, part in parts.items()}
+        ranges |= {"frame_rate": f"{self.frame_rate} to {PMU_RATE_HZ} frames a second", "pmu_class": "P or M class"}
+        return parts | {name: ranges[name] for name in self.varied}
+
+    def covers(self, other: Defects) -> bool:
+        within = {n: getattr(other, n) <= getattr(self, n) for n in ("tve", "missing_pmus", "dropped_frames")}
+        within |= {"frame_rate": other.frame_rate >= self.frame_rate, "pmu_class": True}
+        return all(within[n] if n in self.varied else getattr(other, n) == getattr(self, n) for n in ORDINARY_LIMITS)
+
+    def _measured(self, window: Floats) -> Floats:
+        rng = np.random.default_rng([_seed_of(window), 0])
+        drawn = Defects().model_dump() if rng.random() < IDEAL_SHARE else self._draw(rng)
+        pmus = Defects(**self.model_dump(exclude={"varied"}) | {name: drawn[name] for name in self.varied})
+        if pmus.ideal:
+            return window
+        measured = pmus._measured(window)
+        # Instrument transformers err by as much as the noise, and the same way throughout.
+        bias = rng.standard_normal((2, window.shape[2]), np.float32) * pmus.noise[:FREQUENCY, None]
+        measured[VOLTAGE] *= 1 + bias[VOLTAGE]
+        measured[ANGLE] += bias[ANGLE]
+        if "missing_pmus" in self.varied and not pmus.missing_pmus and rng.random() < STRUCK_SHARE / (1 - SILENT_SHARE):
+            measured[:, :, np.nan_to_num(window[VOLTAGE, 0] - window[VOLTAGE, 2]).argmax()] = np.nan
+        return measured
+
+    def _draw(self, rng: np.random.Generator) -> dict[str, Any]:
+        return {
+            "frame_rate": int(rng.choice(ORDINARY_RATES)),
+            "pmu_class": str(rng.choice(ORDINARY_CLASSES)),
+            "tve": self.tve * rng.random(),
+            "missing_pmus": self.missing_pmus * rng.random() * (rng.random() < SILENT_SHARE),
+            "dropped_frames": self.dropped_frames * rng.random() * (rng.random() < DROPPING_SHARE),
+        }
+
+
+ORDINARY = DefectRange(**ORDINARY_LIMITS, varied=tuple(ORDINARY_LIMITS))
+
+
+def _seed_of(window: Floats) -> int:
+    return zlib.crc32(window[VOLTAGE, :SAMPLES:20].tobytes())
 
 
 def _filtered(window: Floats, weights: Floats) -> Floats:

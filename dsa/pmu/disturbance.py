@@ -8,17 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dsa.arrays import Flags, Floats, Ints, wrapped_deg
+from dsa.arrays import Flags, Floats, Ints
 from dsa.errors import InputError
 from dsa.jit import cached_njit
+from dsa.pmu.survey import SURVEYED, survey
+from dsa.pmu.window import ANGLE, FREQUENCY, SAMPLES, VOLTAGE, WINDOW_S, mend, seconds_in
 from dsa.sim.results import PMU_RATE_HZ
 
-WINDOW_S = 0.5
-SAMPLES = round(WINDOW_S * PMU_RATE_HZ) + 1  # sample 0 is from before the fault
-VOLTAGE, ANGLE, FREQUENCY = range(3)
-
-# A PMU is left out if it misses more samples in a row than this, which is one lost frame at 30 frames a second.
-LONGEST_GAP = 7
 # The clearing instant is sought once converters have reacted to the fault, and while enough samples are left.
 EARLIEST_CLEARING = 4
 SAMPLES_AFTER_CLEARING = 4
@@ -26,8 +22,11 @@ SAMPLES_AFTER_CLEARING = 4
 CLEARING_RISE = 0.03
 # In ranking PMUs, a voltage that has not recovered by 1 pu weighs as much as this swing of angle.
 DEGREES_PER_PU = 150.0
-
-compiled_wrap = cached_njit(inline="always", error_model="numpy")(wrapped_deg)
+# The deepest dip must lift by this share of itself. Noise alone can pass for a clearing.
+LEAST_RECOVERY = 0.25
+LEAST_DIP_PU, FAULT_DIP_PU = 0.015, 0.2  # that can be a fault's, and that is taken for one while it lasts
+EDGE = 5  # samples that a filtered step takes
+DEAD_PU = 0.05  # a bus that is switched out stays below this
 
 
 class Dips(NamedTuple):
@@ -52,79 +51,44 @@ class Disturbances(NamedTuple):
     cleared: Ints  # the first sample after the fault; 1 if no clearing is seen
     series: Floats  # [case, rank, channel, sample]: pu, then degrees and hertz from the quiet PMUs
     dips: Dips
+    fault_cleared: Flags  # a fault was seen, and so was its end
+    fault_on: Flags  # a deep dip has not lifted
+    survey: Floats  # [case, Surveyed, PMU]: of every PMU, in its own place
+    common_hz: Floats  # how far the quiet PMUs' frequency has moved by the end
 
 
-def find_disturbances(windows: Floats, ranks: int) -> Disturbances:
-    """`windows` is [case, channel, sample, PMU] at PMU_RATE_HZ. Samples after WINDOW_S are ignored."""
-    if windows.shape[2] < SAMPLES:
-        raise InputError(f"a window has {windows.shape[2]} samples, but a model needs {SAMPLES} ({WINDOW_S} s)")
-    count = len(windows)
+def find_disturbances(windows: Floats, ranks: int, samples: int = SAMPLES) -> Disturbances:
+    """From the first `samples` of [case, channel, sample, PMU]. PMUs are ranked by their latest half second."""
+    if windows.shape[2] < samples:
+        needed_s = seconds_in(samples)
+        raise InputError(f"a window has {windows.shape[2]} samples, but this model needs {samples} ({needed_s:.2g} s)")
+    count, pmus = len(windows), windows.shape[3]
     found = Disturbances(
-        np.full((count, ranks), -1),
-        np.zeros(count, np.int64),
-        np.ones(count, np.int64),
-        np.full((count, ranks, 3, SAMPLES), np.nan, np.float32),
-        Dips(np.full((count, windows.shape[3]), np.nan, np.float32), np.full(count, WINDOW_S, np.float32)),
+        pmus=np.full((count, ranks), -1),
+        usable=np.zeros(count, np.int64),
+        cleared=np.ones(count, np.int64),
+        series=np.full((count, ranks, 3, samples), np.nan, np.float32),
+        dips=Dips(np.full((count, pmus), np.nan, np.float32), np.full(count, WINDOW_S, np.float32)),
+        fault_cleared=np.zeros(count, bool),
+        fault_on=np.zeros(count, bool),
+        survey=np.full((count, SURVEYED, pmus), np.nan, np.float32),
+        common_hz=np.full(count, np.nan, np.float32),
     )
+    quiet = np.empty((3, samples), np.float32)
     for case in range(count):
-        window = np.array(windows[case, :, :SAMPLES], np.float32, order="C")
-        usable = _mend(window)
-        found.usable[case] = usable.sum()
-        if found.usable[case] >= 2:
-            cleared = found.cleared[case] = _isolate(window, usable, found.pmus[case], found.series[case])
-            _dips(window[VOLTAGE], usable, cleared, found.dips.pu[case])
-            if cleared > EARLIEST_CLEARING + 1:
-                found.dips.seconds[case] = cleared / PMU_RATE_HZ
-    return found
-
-
-@cached_njit(nogil=True)
-def _mend(window: Floats) -> Floats:
-    """Fill gaps, and unwrap angles from 0 at the first sample, in place. Unusable PMUs become 0 and weigh 0."""
-    _, samples, pmus = window.shape
-    check = np.zeros(pmus, np.float32)
-    for channel in range(3):
-        for k in range(samples):
-            for p in range(pmus):
-                check[p] += window[channel, k, p]
-    usable = np.ones(pmus, np.float32)
-    for p in range(pmus):
-        if np.isfinite(check[p]):
+        window = np.array(windows[case, :, :samples], np.float32, order="C")
+        before_deg = window[ANGLE, 0].copy()
+        usable = mend(window)
+        found.usable[case] = np.count_nonzero(usable)
+        if found.usable[case] < 2:
             continue
-        for channel in range(3):
-            if usable[p] and not _fill_gaps(window[channel, :, p], channel == ANGLE):
-                usable[p] = 0
-        if not usable[p]:
-            window[:, :, p] = 0
-    angle = window[ANGLE]
-    previous = angle[0].copy()
-    angle[0] = 0
-    for k in range(1, samples):
-        for p in range(pmus):
-            step = compiled_wrap(angle[k, p] - previous[p])
-            previous[p] = angle[k, p]
-            angle[k, p] = angle[k - 1, p] + step
-    return usable
-
-
-@cached_njit()
-def _fill_gaps(values: Floats, is_angle: bool) -> bool:
-    """Interpolate in place, and hold the last value to the end. False if the first sample or too many are lost."""
-    if not np.isfinite(values[0]):
-        return False
-    last = 0
-    for k in range(1, len(values)):
-        if np.isfinite(values[k]):
-            change = values[k] - values[last]
-            slope = (compiled_wrap(change) if is_angle else change) / (k - last)
-            for between in range(last + 1, k):
-                values[between] = values[last] + slope * (between - last)
-            last = k
-        elif k - last > LONGEST_GAP:
-            return False
-        else:
-            values[k] = values[last]
-    return True
+        cleared = found.cleared[case] = _isolate(window, usable, quiet, found.pmus[case], found.series[case])
+        _dips(window[VOLTAGE], usable, cleared, found.dips.pu[case])
+        if cleared > EARLIEST_CLEARING + 1:
+            found.dips.seconds[case] = cleared / PMU_RATE_HZ
+        found.fault_cleared[case], found.fault_on[case] = _fault_state(window[VOLTAGE], found.dips.pu[case], cleared)
+        found.common_hz[case] = survey(window, before_deg, usable, quiet, cleared, found.survey[case])
+    return found
 
 
 @cached_njit(fastmath=True)
@@ -158,10 +122,10 @@ def _mean_change(window: Floats, weights: Floats, mean: Floats) -> None:
 
 
 @cached_njit(fastmath=True)
-def _disturbance(window: Floats, usable: Floats, quiet: Floats, cleared: int) -> Floats:
-    """How far each PMU strays after clearing. Unusable ones get -1."""
+def _disturbance(window: Floats, usable: Floats, quiet: Floats, since: int) -> Floats:
+    """How far each PMU strays from that sample on. Unusable ones get -1."""
     score = np.zeros(len(usable), np.float32)
-    for k in range(cleared, window.shape[1]):
+    for k in range(since, window.shape[1]):
         for p in range(len(usable)):
             swing = abs(window[ANGLE, k, p] - quiet[ANGLE, k])
             score[p] += swing + DEGREES_PER_PU * abs(window[VOLTAGE, k, p] - window[VOLTAGE, 0, p])
@@ -179,20 +143,44 @@ def _dips(voltage: Floats, usable: Floats, cleared: int, dips: Floats) -> None:
 
 
 @cached_njit()
-def _isolate(window: Floats, usable: Floats, pmus: Ints, series: Floats) -> int:
-    """Fill in one window's entries of `Disturbances`, and return its clearing sample."""
-    cleared = _clearing_sample(window[VOLTAGE])
-    quiet = np.empty((3, SAMPLES), np.float32)
+def _fault_state(voltage: Floats, dips: Floats, cleared: int) -> tuple[bool, bool]:
+    """Whether a fault has been cleared, and whether one is on, as told by the live bus that dipped most."""
+    alive = np.flatnonzero(voltage[-1] > DEAD_PU)
+    if not len(alive):
+        return False, True
+    deepest = alive[dips[alive].argmax()]
+    volts, dip_pu = voltage[:, deepest], dips[deepest]
+    lifted = volts[cleared:].max() - (volts[0] - dip_pu) >= LEAST_RECOVERY * dip_pu
+    volts = voltage[:, alive[(voltage[0] - voltage[-1])[alive].argmax()]]
+    lasts = volts[0] - volts[-1] > max(FAULT_DIP_PU, (1 - LEAST_RECOVERY) * (volts[0] - volts[:SAMPLES].min()))
+    ended = cleared > 1 and lifted
+    return (ended and dip_pu >= LEAST_DIP_PU) or _swell_ended(voltage[:SAMPLES]), lasts and not ended
+
+
+@cached_njit()
+def _swell_ended(voltage: Floats) -> bool:
+    """A fault behind a series capacitor raises the voltages, until it is cleared. Other swells fade slowly."""
+    volts = voltage[:, (voltage[EDGE] - voltage[0]).argmax()]
+    swell_pu, fall_pu = volts[EDGE] - volts[0], (volts[EDGE:-EDGE] - volts[2 * EDGE :]).max()
+    return swell_pu >= LEAST_DIP_PU and fall_pu >= swell_pu / 2
+
+
+@cached_njit()
+def _isolate(window: Floats, usable: Floats, quiet: Floats, pmus: Ints, series: Floats) -> int:
+    """Fill in the `quiet` PMUs' mean changes and one window's ranks of `Disturbances`. Gives its clearing sample."""
+    samples = window.shape[1]
+    cleared = _clearing_sample(window[VOLTAGE, :SAMPLES])
+    since = max(cleared, samples - SAMPLES)
     _mean_change(window, usable, quiet)
     count = np.count_nonzero(usable)
-    score = _disturbance(window, usable, quiet, cleared)
+    score = _disturbance(window, usable, quiet, since)
     quieter = len(score) - 1 - count // 2
     _mean_change(window, usable * (score <= np.partition(score, quieter)[quieter]), quiet)
-    score = _disturbance(window, usable, quiet, cleared)
+    score = _disturbance(window, usable, quiet, since)
     for rank in range(len(pmus)):
         pmu = pmus[rank] = score.argmax() if rank < count else pmus[rank - count]
         score[pmu] = -1
-        for k in range(SAMPLES):
+        for k in range(samples):
             series[rank, VOLTAGE, k] = window[VOLTAGE, k, pmu]
             series[rank, ANGLE, k] = window[ANGLE, k, pmu] - quiet[ANGLE, k]
             series[rank, FREQUENCY, k] = window[FREQUENCY, k, pmu] - window[FREQUENCY, 0, pmu] - quiet[FREQUENCY, k]

@@ -11,7 +11,7 @@ import numpy as np
 
 from dsa.arrays import Floats, wrapped_deg
 from dsa.jit import cached_njit
-from dsa.pmu.disturbance import ANGLE, FREQUENCY, SAMPLES, VOLTAGE, WINDOW_S, compiled_wrap
+from dsa.pmu.window import ANGLE, FREQUENCY, LIVE_PU, SAMPLES, VOLTAGE, compiled_wrap, seconds_in
 from dsa.sim.results import PMU_RATE_HZ
 
 LOWEST_RATE_HZ, HIGHEST_RATE_HZ = 25, 240
@@ -19,7 +19,7 @@ LOOKBACK_S = 0.1  # a filtered step is slow, so a frame is compared with one thi
 SMALLEST_STEP = np.array([[0.02], [2.0]], np.float32)  # pu and degrees: smaller changes are ambient
 NOISE_MARGIN = 10  # times a frame's noise, which is seven times that of a difference between two frames
 FEWEST_QUIET_FRAMES = 8
-LIVE_PU = 0.2  # under this voltage an angle means little
+STEADY_S = 0.25  # the state before an event is a mean over this long, which thins its noise
 
 
 def step_limits(noise: Floats) -> Floats:
@@ -50,9 +50,9 @@ def lookback(rate_hz: float) -> int:
     return math.ceil(LOOKBACK_S * rate_hz)
 
 
-def window_frames(rate_hz: float) -> int:
+def window_frames(rate_hz: float, samples: int = SAMPLES) -> int:
     """How many frames a window takes, from the first disturbed one."""
-    return math.ceil(WINDOW_S * rate_hz - 1e-6)
+    return math.ceil(seconds_in(samples) * rate_hz - 1e-6)
 
 
 def find_onset(frames: Floats, rate_hz: float, limits: Floats, start: int = 1) -> int | None:
@@ -61,13 +61,14 @@ def find_onset(frames: Floats, rate_hz: float, limits: Floats, start: int = 1) -
     return None if onset < 0 else onset
 
 
-def cut_window(frames: Floats, rate_hz: float, onset: int) -> Floats:
-    """[channel, sample, PMU] at PMU_RATE_HZ, from the frame before `onset`, with NaN for what the frames lack.
+def cut_window(frames: Floats, rate_hz: float, onset: int, samples: int = SAMPLES) -> Floats:
+    """[channel, sample, PMU] at PMU_RATE_HZ, from the state before `onset`, with NaN for what the frames lack.
 
     Angles are unwrapped. Frequency counts from its first value, so PMUs may send it in full or as a deviation.
     """
-    window = np.empty((3, SAMPLES, frames.shape[2]), np.float32)
-    _resample(frames, onset - 1, rate_hz / PMU_RATE_HZ, lookback(rate_hz), window)
+    window = np.empty((3, samples, frames.shape[2]), np.float32)
+    before = _steady_state(frames[max(onset - math.ceil(STEADY_S * rate_hz), 0) : onset], lookback(rate_hz))
+    _resample(frames, onset - 1, rate_hz / PMU_RATE_HZ, before, window)
     return window
 
 
@@ -95,15 +96,32 @@ def _differs(now: Floats, before: Floats, limits: Floats) -> bool:
 
 
 @cached_njit(nogil=True, error_model="numpy")
-def _resample(frames: Floats, first: int, stride: float, lookback: int, window: Floats) -> None:
-    _, samples, pmus = window.shape
-    start = np.full((3, pmus), np.nan, np.float32)
-    for channel in range(3):
+def _steady_state(frames: Floats, lookback: int) -> Floats:
+    """[channel, PMU] at the last of these frames. Off the nominal frequency, earlier angles are turned up to it."""
+    pmus = frames.shape[2]
+    latest, total, count = np.full((3, pmus), np.nan, np.float32), np.zeros((3, pmus)), np.zeros((3, pmus))
+    for age in range(len(frames)):
+        frame, turn, pairs = frames[len(frames) - 1 - age], 0.0, 0
         for p in range(pmus):
-            for k in range(first, max(first - lookback, -1), -1):  # the latest good value before the event
-                if np.isfinite(frames[k, channel, p]):
-                    start[channel, p] = frames[k, channel, p]
-                    break
+            move = compiled_wrap(frame[ANGLE, p] - latest[ANGLE, p])
+            if np.isfinite(move):
+                turn, pairs = turn + move, pairs + 1
+        for channel in range(3):
+            for p in range(pmus):
+                value = frame[channel, p] - (turn / pairs if channel == ANGLE and pairs else 0)
+                if age < lookback and np.isnan(latest[channel, p]):  # one that is silent for longer has no state
+                    latest[channel, p] = value
+                change = value - latest[channel, p]
+                whole_turns = change - compiled_wrap(change)
+                if np.isfinite(change):
+                    total[channel, p] += change - whole_turns * (channel == ANGLE)
+                    count[channel, p] += 1
+    return (latest + total / count).astype(np.float32)
+
+
+@cached_njit(nogil=True, error_model="numpy")
+def _resample(frames: Floats, first: int, stride: float, start: Floats, window: Floats) -> None:
+    _, samples, pmus = window.shape
     latest = start[ANGLE].copy()
     for sample in range(samples):
         k = int(sample * stride + 1e-6)

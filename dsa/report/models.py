@@ -2,32 +2,88 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 from matplotlib.axes import Axes
 
-from dsa.pmu.disturbance import WINDOW_S
+from dsa.learn.core.networks import AT_RISK
+from dsa.learn.metrics import LookScore
+from dsa.pmu.window import seconds_in
+from dsa.report import cover, figures
 from dsa.report.page import render
 from dsa.report.plots import BLUE, GREY, RED, bars, lines, plot
 from dsa.workflows.adapt import AdaptResult
 from dsa.workflows.example_swings import Swing
-from dsa.workflows.result import CurvePoint
+from dsa.workflows.result import CurvePoint, ModelResult
 from dsa.workflows.transfer import TransferResult
+
+# The swings are chosen by the best guess, so their stored titles must not pass for verdicts.
+SWING_TITLES = {
+    "Stable, and called stable": "Stable, and guessed right",
+    "Unstable, and called unstable": "Unstable, and guessed right",
+    "Missed": "Unstable, and guessed wrong",
+    "False alarm": "Stable, and guessed wrong",
+}
 
 
 def transfer_report(result: TransferResult) -> str:
     distances = {source["name"]: source["distance"] for source in result.sources if source["distance"] is not None}
+    seen_s = seconds_in(result.model.looks[-1])
     return render(
         "transfer.html",
-        result=result.model_dump(),
+        **_shared(result),
         curve=_learning_curve(result.curve, "Target labels spent"),
         distances=bars(distances, "DBA dissimilarity from the target", marked=[result.source]),
-        swings=[(swing["title"], plot(partial(_draw_swing, swing), height_in=2.7)) for swing in result.swings],
+        swings=[
+            (
+                f"{SWING_TITLES.get(swing['title'], swing['title'])}: {swing['case']}",
+                plot(partial(_draw_swing, swing, seen_s), height_in=2.7),
+            )
+            for swing in result.swings
+        ],
     )
 
 
 def adapt_report(result: AdaptResult) -> str:
     curve = [CurvePoint(labels=0, **dict(result.old)), *result.curve]
-    return render("adapt.html", result=result.model_dump(), curve=_learning_curve(curve, "Labels spent"))
+    return render(
+        "adapt.html",
+        **_shared(result),
+        curve=_learning_curve(curve, "Labels spent"),
+        old_given=figures.verdicts_given(result.old),
+    )
+
+
+def _shared(result: ModelResult) -> dict[str, Any]:
+    """What `model.html` shows."""
+    model = result.model
+    card = model.card
+    bounded = card.calibration if figures.says_stable(card) else None
+    return {
+        "result": result.model_dump(),
+        "little_use": figures.little_use(result, card),
+        "purpose": cover.purpose(model),
+        "does": cover.what_it_does(model),
+        "given": figures.verdicts_given(result),
+        "called_stable": figures.called_stable(result),
+        "calibration": bounded,
+        "unshown": figures.unshown_kinds(bounded) if bounded else [],
+        "past_the_bound": figures.past_the_bound(result, card),
+        "limits": cover.limits(card),
+        "looks": plot(partial(_draw_looks, result.looks)) if len(result.looks) > 1 else None,
+        "kind_headings": figures.KIND_HEADINGS,
+        "kind_rows": figures.kind_rows(result),
+        "plants_named": AT_RISK,
+    }
+
+
+def _draw_looks(looks: Sequence[LookScore], axes: Axes) -> None:
+    times_s = [look.time_s for look in looks]
+    for name in ("accuracy", "uncertain"):
+        axes.plot(times_s, [getattr(look, name) for look in looks], ".-", label=name.capitalize(), clip_on=False)
+    axes.set(xlabel="Seconds from the event", ylabel="% of test cases", xlim=(0, None), ylim=(0, 100))
+    axes.grid(axis="y", alpha=0.3)
+    axes.figure.legend(loc="outside upper right", ncols=2)
 
 
 def _learning_curve(curve: Sequence[CurvePoint], x_label: str) -> str:
@@ -36,13 +92,11 @@ def _learning_curve(curve: Sequence[CurvePoint], x_label: str) -> str:
     return lines(series, x_label, "% of test cases, and of unstable ones")
 
 
-def _draw_swing(swing: Swing, axes: Axes) -> None:
-    axes.axvspan(0, WINDOW_S, color=GREY, alpha=0.18, linewidth=0)
+def _draw_swing(swing: Swing, seen_s: float, axes: Axes) -> None:
+    axes.axvspan(0, seen_s, color=GREY, alpha=0.18, linewidth=0)
     for rank, (machine, angles) in enumerate(swing["angle_deg"].items()):
         line = axes.plot(swing["time_s"][: len(angles)], angles, color=BLUE, linewidth=0.7)[0]
         if rank == 0:
             line.set(color=RED, linewidth=1.5, zorder=3, label=f"Generator {machine}")
-    axes.set(
-        title=f"{swing['title']} ({swing['case']})", xlabel="Seconds from the fault", ylabel="Rotor swing, degrees"
-    )
+    axes.set(xlabel="Seconds from the event", ylabel="Rotor swing, degrees")
     axes.legend()

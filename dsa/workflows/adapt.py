@@ -3,7 +3,7 @@
 The job's folder gets `model/`, `result.json` and `costs.json`. The rest is there so that the job can resume.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -16,12 +16,13 @@ from dsa.data.dataset import Dataset
 from dsa.data.provenance import study_inputs
 from dsa.data.simulate import Recipe
 from dsa.data.storage import MANIFEST, Folder
+from dsa.errors import InputError
 from dsa.grids.mix import AnyMix, Mix
 from dsa.grids.sampling.domain import Domain, mix_of
 from dsa.grids.study import Study, stream_seed
 from dsa.learn.card import Card
 from dsa.learn.core.coverage import Coverage
-from dsa.learn.core.examples import Examples, ExampleStore, read_examples, stored_examples
+from dsa.learn.core.examples import Examples, ExampleStore, Reader, read_examples, stored_examples
 from dsa.learn.core.losses import StabilityLoss
 from dsa.learn.core.retuning import Retuning, similar
 from dsa.learn.core.scores import alarms, score_on
@@ -30,12 +31,17 @@ from dsa.learn.metrics import Evaluation, evaluate
 from dsa.learn.model import Model, load_model
 from dsa.learn.tasks import PRE_FAULT, require_task
 from dsa.learn.trust.calibration import Risk
+from dsa.pmu.defects import Defects
 from dsa.settings import Settings
-from dsa.workflows.active import ActiveLearning, Label
+from dsa.workflows.active import ActiveLearning, FromCandidates, Label, Round
 from dsa.workflows.compute import Compute, read_costs
+from dsa.workflows.growing import CPU_MINUTES, Growth
 from dsa.workflows.result import MODEL, CurvePoint, ModelResult
+from dsa.workflows.target_cases import Streams
+from dsa.workflows.whole_grid import MANY_LABELS, Exploring, WholeGridLearner, is_whole_grid
 
 KIND = "adaptation"
+Stop = Literal["budget", "target score", "point where it stopped improving"]
 
 
 class AdaptSettings(Settings):
@@ -49,6 +55,8 @@ class AdaptSettings(Settings):
     """Simulated only for a target score."""
     disputes: int = Field(default=30, ge=0, le=1_000_000)
     """Candidates that the old and the tuned network disagree on. If the old one wins these, its weights are kept."""
+    cpu_minutes: float = Field(default=CPU_MINUTES, gt=0, le=100_000)
+    """With no budget, a whole-grid model is given labels until it stops improving, or would cost more than this."""
 
 
 class AdaptResult(ModelResult):
@@ -56,7 +64,7 @@ class AdaptResult(ModelResult):
     label_simulations: int
     instances: int  # borrowed from the old dataset
     old_labels_hold: bool | None  # None without that dataset
-    stopped_at: Literal["budget", "target score"]
+    stopped_at: Stop
     prefault: bool
     disputes: dict[str, int]  # how many the old and the new network won
     kept_old_weights: bool
@@ -74,6 +82,7 @@ def adapt(
     retuning: Retuning = Retuning(),
     settings: AdaptSettings = AdaptSettings(),
     risk: Risk = Risk(),
+    defects: Defects | None = None,
     seed: int = 0,
     compute: Compute | None = None,
 ) -> AdaptResult:
@@ -89,16 +98,19 @@ def adapt(
     source = _trained_on(card) if source is None else source
     if source is not None:
         require_task(source, card.task)
-    job = _Adaptation(folder, old, recipe, source, retuning.settled(), settings, risk, compute)
+    defects = card.defects if defects is None else defects.given if card.task is PRE_FAULT else defects
+    if card.task is PRE_FAULT and not defects.ideal:
+        raise InputError("a pre-fault model reads power flows, so it has no PMUs to describe")
+    job = _Adaptation(folder, old, defects, recipe, source, retuning.settled(), settings, risk, compute)
     depends_on = {
         "model": old.digest,
         "target": job.target,
         "source": source and source.manifest["settings"],
         "seed": seed,
         "retuning": job.retuning.model_dump(),
-        "plan": settings.model_dump(),
+        "plan": settings.model_dump(exclude=None if is_whole_grid(old) else {"cpu_minutes"}),
         "risk": risk.model_dump(),
-    }
+    } | ({} if defects == card.defects else {"defects": defects.model_dump()})
     compute.run_job(folder, KIND, depends_on, job.run, inputs=study_inputs(recipe.study), **recipe.facts)
     return AdaptResult.load(folder)
 
@@ -124,13 +136,15 @@ def active_retuning(
 
     encoded = candidates.encoded(start.network.encode)
     first = encoded.case_ids[retuner.first_queries(encoded.features)]
-    return ActiveLearning(folder, encoded, first, label, fit, settings.budget, settings.batch, settings.strategy, seed)
+    query = FromCandidates(encoded, settings.batch, settings.strategy, seed)
+    return ActiveLearning(folder, first, label, fit, query, settings.budget)
 
 
 @dataclass(frozen=True, eq=False)
 class _Adaptation:
     folder: Folder
     old: Model
+    defects: Defects  # of the new model's PMUs
     recipe: Recipe  # of the new conditions, with the job's seed
     source: Dataset | None
     retuning: Retuning
@@ -143,25 +157,33 @@ class _Adaptation:
         recipe = self.recipe
         return {"study": recipe.study.digest, "simulation": recipe.settings.model_dump()} | recipe.extra_settings
 
+    @property
+    def _reader(self) -> Reader:
+        return self.old.card.task.reader(self.old.inputs, self.defects)
+
+    @property
+    def _budget(self) -> int | None:
+        """If one was given."""
+        return self.retuning.budget if "budget" in self.retuning.model_fields_set else None
+
     def run(self) -> None:
-        old, folder, compute = self.old, self.folder, self.compute
+        old, folder = self.old, self.folder
         card, candidates = self._candidates()
         test = self._drawn("test", self.settings.test_cases)
         labels_hold = self._labels_hold(self.source) if self.source else None
-        source = read_examples(self.source, old.card.reader) if self.source and labels_hold else None
-        start, label = Model(card, old.network), self._queries("labels").gather
-        learning = active_retuning(folder / "rounds", start, source, candidates, label, self.retuning, self.recipe.seed)
-        learning = replace(learning, enough=self._stopping_rule())
-        with compute.stage(folder, "Labelling and fine-tuning") as stage:
-            compute.coordinate(learning, stage.on_progress)
-            stage.simulations = stored_examples(folder / "labels").simulations
+        start, few = Model(card, old.network), (self._budget or MANY_LABELS) < MANY_LABELS
+        until_good = is_whole_grid(old) and not few
+        learning, held_out = self._until_good(start) if until_good else self._from_few(start, candidates, labels_hold)
         rounds = [(asked, load_model(kept)) for asked, kept in learning.rounds()]
         asked, model = rounds[-1]
-        disputes = self._disputes(model, learning.candidates[~np.isin(candidates.case_ids, asked)])
+        if until_good:  # its labels are not among these candidates, and it is trained once more after the rounds
+            model, unasked = load_model(folder / MODEL), candidates
+        else:
+            unasked = candidates[~np.isin(candidates.case_ids, asked)]
+        disputes = self._disputes(model, unasked.encoded(old.network.encode))
+        early: Stop = "point where it stopped improving" if until_good else "target score"
         if kept_old := disputes["old"] > disputes["new"]:
             model = Model(model.card.model_copy(update={"design": card.design}), old.network)
-        ids_per_point = card.task.ids_per_point(self.recipe)
-        held_out = compute.calibration_cases(folder, self._store("calibration"), ids_per_point, self.risk)
         model = model.calibrated(held_out.encoded(old.network.encode), self.risk)
         model.save(folder / MODEL)
 
@@ -172,10 +194,10 @@ class _Adaptation:
             folder=folder,
             old=evaluate(old, test.encoded(old.network.encode)),
             labels=len(asked),
-            label_simulations=stage.simulations,
-            instances=model.card.provenance["instances"],
+            label_simulations=int(read_costs(folder)["Labelling and fine-tuning"]["simulations"]),
+            instances=model.card.provenance.get("instances", 0),
             old_labels_hold=labels_hold,
-            stopped_at="budget" if len(asked) >= self.retuning.budget else "target score",
+            stopped_at="budget" if len(asked) >= learning.budget else early,
             curve=[CurvePoint.of(len(ids), fitted, encoded) for ids, fitted in rounds],
             coverage=card.coverage,
             prefault=card.task is PRE_FAULT,
@@ -183,6 +205,35 @@ class _Adaptation:
             disputes=disputes,
             kept_old_weights=kept_old,
         ).save()
+
+    def _from_few(self, start: Model, candidates: Examples, borrow: bool | None) -> tuple[ActiveLearning, Examples]:
+        """Gives the rounds, and the calibration cases."""
+        rounds, label = self.folder / "rounds", self._queries("labels").gather
+        seed, retuning = self.recipe.seed, self.retuning
+        if is_whole_grid(start):
+            first = candidates.case_ids[np.argsort(abs(start.logits(candidates.rows)))[: retuning.first_batch]]
+            query = Exploring(candidates, retuning.batch, retuning.strategy, seed)
+            fit = WholeGridLearner(start, None, seed).fitted
+            learning = ActiveLearning(rounds, first, label, fit, query, retuning.budget)
+        else:
+            source = read_examples(self.source, self._reader) if self.source and borrow else None
+            learning = active_retuning(rounds, start, source, candidates, label, retuning, seed)
+        learning = replace(learning, enough=self._stopping_rule())
+        with self.compute.stage(self.folder, "Labelling and fine-tuning") as stage:
+            self.compute.coordinate(learning, stage.on_progress)
+            stage.simulations = stored_examples(self.folder / "labels").simulations
+        ids_per_point = start.card.task.ids_per_point(self.recipe)
+        return learning, self.compute.calibration_cases(
+            self.folder, self._store("calibration"), ids_per_point, self.risk
+        )
+
+    def _until_good(self, start: Model) -> tuple[ActiveLearning, Examples]:
+        """Store the model. Gives its rounds, and its calibration cases."""
+        seed = stream_seed(self.recipe.seed, f"{self.old.digest}/growth")
+        streams = Streams(self.folder, self.recipe, self._reader, seed, self.compute)
+        growth = Growth(streams, self._budget, 60 * self.settings.cpu_minutes, self.retuning.strategy == "random")
+        held_out = growth.calibration(self.risk)
+        return growth.learn(WholeGridLearner(start, None, self.recipe.seed))[0], held_out
 
     def _labels_hold(self, source: Dataset) -> bool:
         """Only if the mix alone differs: not the equipment, its dynamics, the contingencies or the rules."""
@@ -197,7 +248,7 @@ class _Adaptation:
     def _store(self, name: str, stream: str | None = None) -> ExampleStore:
         # The old model's digest keeps these points apart from any that it was trained or adapted on.
         seed = stream_seed(self.recipe.seed, f"{self.old.digest}/{stream or name}")
-        return ExampleStore(self.folder / name, replace(self.recipe, seed=seed), self.old.card.reader)
+        return ExampleStore(self.folder / name, replace(self.recipe, seed=seed), self._reader)
 
     def _queries(self, name: str) -> ExampleStore:
         """For labels of the candidates."""
@@ -217,9 +268,9 @@ class _Adaptation:
         made = {name: value for name, value in old.provenance.items() if name in ("training", "learning")}
         made |= {"adapted_from": self.old.digest, "seed": self.recipe.seed, "target": self.target}
         coverage = Coverage.of_recipe(self.recipe)
-        return Card(design=design, coverage=coverage, provenance=made, defects=old.defects), candidates
+        return Card(design=design, coverage=coverage, provenance=made, defects=self.defects), candidates
 
-    def _stopping_rule(self) -> Callable[[Model], bool] | None:
+    def _stopping_rule(self) -> Callable[[Sequence[Round]], bool] | None:
         if self.settings.target_score is None:
             return None
         validation = self._drawn("validation", self.settings.validation_cases)
@@ -251,6 +302,6 @@ def _loss_of(card: Card) -> StabilityLoss:
     return StabilityLoss(margin_weight=0, **contrast)
 
 
-def _reaches(target: float, validation: Examples, model: Model) -> bool:
-    figures = score_on(model.network, validation)
+def _reaches(target: float, validation: Examples, rounds: Sequence[Round]) -> bool:
+    figures = score_on(rounds[-1][1].network, validation)
     return (figures.unstable_recall or 0) + (figures.stable_recall or 0) >= 2 * target

@@ -107,14 +107,25 @@ class Compute:
             stage.simulations = examples.simulations
         return examples
 
-    def calibration_cases(self, folder: Folder, store: ExampleStore, ids_per_point: int, risk: Risk) -> Examples:
+    def calibration_cases(
+        self, folder: Folder, store: ExampleStore, ids_per_point: int, risk: Risk, affordable: int | None = None
+    ) -> Examples:
         """`draw_calibration` as a stage. The store's recipe must be a stream of its own."""
         with self.stage(folder, "Simulating the calibration cases") as stage:
-            label = partial(store.gather, self.pool, on_progress=stage.on_progress)
-            examples = draw_calibration(label, ids_per_point, risk)
+
+            def label(ids: Ints) -> Examples:
+                before, stage.simulations = stage.simulations, stage.simulations + len(ids)
+                return store.gather(self.pool, ids, lambda done, _: stage.on_progress(before + done, stage.simulations))
+
+            examples = draw_calibration(label, ids_per_point, risk, store.recipe.study.kinds_of, affordable)
             stage.simulations = examples.simulations
         return examples
 
 
 def read_costs(folder: Folder) -> Costs:
     return folder.read_json(COSTS) if folder.exists(COSTS) else {}
+
+
+def spent_s(folder: Folder) -> float:
+    """The CPU time of a job's stages so far."""
+    return sum(stage["cpu_s"] for stage in read_costs(folder).values())

@@ -26,7 +26,7 @@ from dsa.learn.trust.calibration import Risk
 from dsa.settings import Settings
 from dsa.workflows.active import Fit
 from dsa.workflows.bank import Bank, build_bank, method_for
-from dsa.workflows.compute import RESULT, Compute, read_costs
+from dsa.workflows.compute import RESULT, Compute, spent_s
 from dsa.workflows.target import Learner, TransferSettings
 
 KIND, CURVES = "scaling study", "curves.json"
@@ -115,7 +115,7 @@ def cost_study(
             learner = Learner(sources, method, transfer, card, seed)
             curves = partial(learning_curves, learner, sets[0], sets[1], settings.accuracy)
             compute.train(folder, "Measuring learning curves", lambda: folder.write_json(CURVES, curves()))
-        bank_cpu_s = sum(stage["cpu_s"] for stage in read_costs(sources.folder).values())
+        bank_cpu_s = spent_s(sources.folder)
         priced(measured | {"curves": folder.read_json(CURVES), "bank_cpu_s": bank_cpu_s})
 
     depends_on = {"study": study.digest, "seed": seed, "workers": workers, "bank": bank and str(bank.folder)}

@@ -13,7 +13,7 @@ from dsa.learn.core.examples import Examples, read_examples
 from dsa.learn.core.supervised import Training, at_imbalance, learn
 from dsa.learn.core.training import fresh_network
 from dsa.learn.model import Model
-from dsa.learn.tasks import task_of
+from dsa.learn.tasks import POST_FAULT, task_of
 from dsa.learn.trust.calibration import Risk, independent
 from dsa.pmu.defects import Defects
 
@@ -33,7 +33,9 @@ class SplitDataset:
     """
 
     def __init__(self, dataset: Dataset, seed: int, defects: Defects = Defects()) -> None:
-        self.dataset, self.seed, self.defects, self.task = dataset, seed, defects, task_of(dataset)
+        self.dataset, self.seed, self.task = dataset, seed, task_of(dataset)
+        defects = Coverage.of_dataset(dataset).to_add(defects) if self.task is POST_FAULT else defects.given
+        self.defects = defects
         self._raw = read_examples(dataset, self.task.reader(self.task.raw_inputs(dataset), defects))
         if (points := self._raw.cases.operating_point.nunique()) < FOLDS:
             raise InputError(f"{dataset.folder} has {points} operating point(s), and at least {FOLDS} are needed")

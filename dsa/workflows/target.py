@@ -17,10 +17,12 @@ from dsa.learn.model import Model
 from dsa.learn.postfault.methods import Method
 from dsa.learn.postfault.similarity import dissimilarity
 from dsa.settings import Settings
-from dsa.workflows.active import ActiveLearning, Fit, Label
+from dsa.workflows.active import ActiveLearning, Fit, FromCandidates, Label
 from dsa.workflows.bank import POOLED, Bank, Source, method_profiles
+from dsa.workflows.growing import CPU_MINUTES
 
 LEAST_GAIN = 0.02  # in log loss
+PAPER_LABELS = 300
 
 
 class Ranked(TypedDict):
@@ -31,14 +33,16 @@ class Ranked(TypedDict):
 
 
 class TransferSettings(Settings):
-    budget: int = Field(300, ge=0, le=1_000_000)
-    """Target cases to label. With 0, the pooled source model is calibrated and tested as it is."""
+    budget: int | None = Field(None, ge=0, le=1_000_000)
+    """The most target cases to label. With 0, the pooled source model is calibrated and tested as it is."""
+    cpu_minutes: float = Field(CPU_MINUTES, gt=0, le=100_000)
+    """With no budget, labelling goes on until the model stops improving, or the job would cost more than this."""
     test_cases: int = Field(3000, ge=2, le=1_000_000)
     """Cases to test on, at operating points of their own."""
     candidates: int = Field(6000, ge=2, le=1_000_000)
-    """Unlabelled half-second runs to choose the labels from. At least the budget is used."""
+    """Unlabelled half-second runs from which a budget under 2000 is chosen. At least the budget is used."""
     first_batch: int = Field(20, ge=2)
-    """Labels drawn at random, by which the source is chosen."""
+    """Labels of such a budget that are drawn at random, by which the source is chosen."""
     batch: int = Field(20, ge=1)
     """Labels asked for in each later round."""
     strategy: Strategy = "uncertainty"
@@ -49,9 +53,14 @@ class TransferSettings(Settings):
     """Of that cross-validation."""
 
     @property
+    def labels(self) -> int:
+        """For a method that cannot tell when it has enough."""
+        return PAPER_LABELS if self.budget is None else self.budget
+
+    @property
     def pool_size(self) -> int:
         """The cases that the labels come from."""
-        return max(self.candidates, self.budget)
+        return max(self.candidates, self.labels)
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,8 +122,8 @@ class Learner:
     def active_learning(
         self, folder: Folder, candidates: Examples, first: Ints, label: Label, fit: Fit
     ) -> ActiveLearning:
-        budget, batch, strategy = self.settings.budget, self.settings.batch, self.settings.strategy
-        return ActiveLearning(folder, candidates, first, label, fit, budget, batch, strategy, self.seed)
+        query = FromCandidates(candidates, self.settings.batch, self.settings.strategy, self.seed)
+        return ActiveLearning(folder, first, label, fit, query, self.settings.labels)
 
     def model(self, network: NeuralNetwork, labelled: Examples, **origin: str) -> Model:
         labels = {"labels": len(labelled), "label_statuses": labelled.cases.status.value_counts().to_dict()}

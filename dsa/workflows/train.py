@@ -20,7 +20,7 @@ from dsa.learn.core.training import is_leader
 from dsa.learn.metrics import Evaluation, evaluate
 from dsa.learn.model import CARD, Model, is_model, load_model
 from dsa.learn.trust.calibration import Risk
-from dsa.pmu.defects import Defects
+from dsa.pmu.defects import ORDINARY, Defects
 from dsa.workflows.compute import RESULT, Compute
 from dsa.workflows.split import HELD_OUT_FOLDS, SplitDataset
 
@@ -30,7 +30,6 @@ BASELINES = {
     "threshold": "the best single threshold",
     "boosting": "gradient boosting",
 }
-TOO_UNCERTAIN = 25.0  # percent of the verdicts
 
 
 class Validation(BaseModel):
@@ -71,8 +70,8 @@ class TrainResult(BaseModel, arbitrary_types_allowed=True):
             cautions.append(f"This model was kept on request, although {self._defeat}.")
         elif found and "majority" not in found.beats:
             cautions.append(f"This model was not shown to do better than {BASELINES['majority']}.")
-        if held_out and (held_out.uncertain or 0) > TOO_UNCERTAIN:
-            cautions.append(f"This model leaves {held_out.uncertain:.0f}% of cases uncertain. Give it more cases.")
+        if held_out and held_out.notice_of_use:
+            cautions.append(f"{held_out.notice_of_use} Give it more cases.")
         return cautions
 
     @property
@@ -93,7 +92,7 @@ def train(
     *,
     training: Training = Training(),
     risk: Risk = Risk(),
-    defects: Defects = Defects(),
+    defects: Defects = ORDINARY,
     keep_beaten: bool = False,
     seed: int = 0,
     compute: Compute | None = None,

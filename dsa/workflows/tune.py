@@ -15,7 +15,7 @@ from dsa.data.storage import Folder
 from dsa.learn.core.scores import Score, alarms, log_losses, score
 from dsa.learn.core.supervised import Subset, Training
 from dsa.learn.core.task import Task
-from dsa.pmu.defects import Defects
+from dsa.pmu.defects import ORDINARY, Defects
 from dsa.workflows.compute import Compute
 from dsa.workflows.split import SplitDataset
 
@@ -51,7 +51,7 @@ def tune(
     *,
     trials: int = 16,
     training: Training = Training(),
-    defects: Defects = Defects(),
+    defects: Defects = ORDINARY,
     seed: int = 0,
     compute: Compute | None = None,
 ) -> TuneResult:

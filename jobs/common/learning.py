@@ -10,7 +10,7 @@ from dsa.learn.core.supervised import Training
 from dsa.learn.metrics import Evaluation
 from dsa.learn.postfault.methods import DefaultMethod, Method, PaperMethod
 from dsa.learn.trust.calibration import Risk
-from dsa.pmu.defects import Defects
+from dsa.pmu.defects import ORDINARY, Defects
 from dsa.workflows.compute import Compute
 from dsa.workflows.result import MODEL, ModelResult
 from jobs.common.options import Count, Job, basis
@@ -20,6 +20,21 @@ REPORT = "report.html"
 TrainingOptions = Annotated[Training, Parameter(name="*", group="Training")]
 RiskOptions = Annotated[Risk, Parameter(name="*", group="The bound on missed instability")]
 DefectOptions = Annotated[Defects, Parameter(name="*", group="Real PMUs")]
+
+
+@Parameter(name="*", group="Real PMUs")
+@dataclass(frozen=True, kw_only=True)
+class ModelPmus:
+    """The PMUs that a model is made for."""
+
+    given: Annotated[Defects, Parameter(name="*", show_default=False)] = field(default_factory=Defects)
+    ideal_pmus: bool = False
+    """Take whatever is not given as ideal. Otherwise the model covers 25 to 120 frames a second, P and M class, and up
+    to 1% TVE, 10% of PMUs missing and 1% of frames lost."""
+
+    def defects(self, before: Defects = Defects()) -> Defects:
+        """`before` are those of a model that is adapted."""
+        return self.given if self.ideal_pmus else self.given.over(ORDINARY if before.ideal else before)
 
 
 @Parameter(name="*")
@@ -58,26 +73,16 @@ def model_output(job: Job, result: ModelResult, page: str, lines: list[str]) -> 
     return job.result(result.model_dump(exclude={"swings"}) | places | facts, "\n".join(lines))
 
 
-def verdicts_text(figures: Evaluation) -> str:
-    """The calibrated verdicts of a test, and the bound on them."""
-    counts = figures.verdicts["unstable"]
-    lines = [
-        f"Verdicts: {figures.uncertain:.2f}% uncertain; "
-        f"{counts['stable']:,} of {sum(counts.values()):,} unstable cases were called stable.",
-        figures.calibration["statement"],
-        figures.drift_notice,
-    ]
-    return "\n".join(filter(None, lines))
-
-
 def figures_text(figures: Score) -> str:
-    """The headline figures of a test."""
+    """The headline figures of a best guess. Where there are verdicts too, their uncertain share stands beside it."""
 
     def shown(name: str) -> str:
         return "n/a" if (share := getattr(figures, name)) is None else f"{share:.2f}%"
 
+    uncertain = f", with {shown('uncertain')} uncertain," if isinstance(figures, Evaluation) else ""
     failed = f" and {count:,} failed, which count as unstable" if (count := getattr(figures, "failed", 0)) else ""
     return (
-        f"Accuracy {shown('accuracy')} on {figures.cases:,} cases ({shown('unstable_share')} unstable{failed}): "
-        f"missed {shown('missed')}, false alarms {shown('false_alarms')}, unstable recall {shown('unstable_recall')}"
+        f"Accuracy {shown('accuracy')}{uncertain} on {figures.cases:,} cases "
+        f"({shown('unstable_share')} unstable{failed}): "
+        f"unstable recall {shown('unstable_recall')}, stable recall {shown('stable_recall')}"
     )

@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 
 from dsa.errors import InputError
 from dsa.learn.postfault.features import scale_free_features
-from dsa.pmu.disturbance import ANGLE, FREQUENCY, SAMPLES, VOLTAGE, find_disturbances
+from dsa.pmu.disturbance import find_disturbances
+from dsa.pmu.window import ANGLE, FREQUENCY, SAMPLES, VOLTAGE
 from dsa.sim.results import PMU_RATE_HZ
 
 
@@ -19,6 +20,7 @@ def test_the_pmu_that_swings_comes_first_and_is_measured_from_the_quiet_ones():
     window[:, VOLTAGE] = 1
     window[0, VOLTAGE, 1:20] = 0.6
     window[0, ANGLE, :, 4] = 30 + 5 * np.arange(SAMPLES)
+    window[0, VOLTAGE, -1] += 1e-4  # or the quiet ones would count as frozen
     found = find_disturbances(window, 2)
     assert (found.pmus[0, 0], found.cleared[0]) == (4, 20)
     np.testing.assert_allclose(found.series[0, 0, ANGLE], 5 * np.arange(SAMPLES), atol=1e-3)

@@ -76,7 +76,7 @@ def test_the_result_follows_the_protocol(done):
 
 
 def test_an_interrupted_job_pays_for_no_case_twice_and_ends_the_same(done, recipe, bank, tmp_path):
-    first, second = CountingPool(runs=6), CountingPool()
+    first, second = CountingPool(runs=7), CountingPool()
     with pytest.raises(Interrupted):
         transfer(tmp_path, recipe, bank, pool=first)
     assert (tmp_path / "rounds/001/asked.json").exists()

@@ -30,7 +30,7 @@ def frames(cases, clear):
 
 def test_a_stream_with_defects_gets_the_verdicts_of_its_calibration(field_model, cases):
     measured = from_shard(field_model.features, cases, FIELD)[:60]
-    offline = field_model.assess(measured.features, measured.dips)
+    offline = field_model.assess(*measured.observation)
     live = [verdicts(field_model, FIELD.frames(window, 60), 60) for window in cases.window[:60]]
     assert np.mean(offline.verdict == [found[0]["verdict"] if found else "" for found in live]) >= 0.9
 
@@ -140,6 +140,19 @@ def test_ambient_noise_raises_nothing(model, frames, rate_hz, tve):
     ambient[:, 1] = wrapped_deg(ambient[:, 1] + 360 * 0.1 * np.arange(6000)[:, None] / rate_hz)
     Defects(tve=tve, dropped_frames=5).add_noise(ambient, 0)
     assert played(model, ambient, rate_hz) == []
+
+
+def test_windows_meet_the_safeguards_of_a_stream(model, cases, clear):
+    window = cases.window[clear["stable"]]
+    uncleared, held, wrong_base, noisy = (window.copy() for _ in range(4))
+    uncleared[0, 3:] = uncleared[0, 3] + 1e-4 * np.arange(58)[:, None]
+    held[:, 20:, 3] = held[:, 20:21, 3]
+    wrong_base[0, :, 3] /= np.sqrt(3)
+    Defects(tve=1).add_noise(noisy.swapaxes(0, 1), 0)
+    told = model.assess_windows(np.stack([window, uncleared, held, wrong_base, noisy]))
+    assert told.verdict[0] == "stable" and "stable" not in told.verdict[1:]
+    assert "9 of 10 PMUs" in told.reason[2] and "9 of 10 PMUs" in told.reason[3] and "% TVE" in told.reason[4]
+    assert "the window has 9 PMUs" in model.assess_windows(window[None, :, :, 1:]).reason[0]
 
 
 def test_a_step_that_never_clears_is_outside_a_model_of_faults(model, frames):

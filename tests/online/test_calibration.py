@@ -13,7 +13,7 @@ from dsa.learn.metrics import evaluate
 from dsa.learn.model import load_model
 from dsa.learn.postfault.examples import from_shard
 from dsa.learn.trust.blind_spots import BlindSpots
-from dsa.learn.trust.calibration import Risk, draw_calibration, independent
+from dsa.learn.trust.calibration import Calibration, Risk, draw_calibration, independent
 from dsa.learn.trust.drift import DriftDetector
 from dsa.pmu.defects import Defects
 from dsa.pmu.disturbance import Dips
@@ -50,7 +50,7 @@ def test_the_bound_holds_on_fresh_cases(model, field_model, label):
         assert binomtest(unstable["stable"], sum(unstable.values()), allowed, "greater").pvalue > 0.01
         assert figures.uncertain < (25 if defects.ideal else 40) and figures.accuracy > 92
         assert figures.drifted < 2.5 and not figures.drift_notice
-        assert judged.card.coverage.mix_digest in figures.calibration["statement"]
+        assert "the standard mix (one three-phase line fault" in figures.calibration["statement"]
 
 
 def test_a_silent_pmu_matters_only_near_a_long_fault_or_one_that_is_hardly_seen():
@@ -78,7 +78,7 @@ def test_without_blind_spots_any_silent_pmu_withholds_stable(model, cases):
 def test_blind_spots_survive_the_model_file(field_model, cases, tmp_path):
     field_model.save(Folder(tmp_path))
     measured = from_shard(field_model.features, cases, FIELD)
-    stored, original = (m.assess(measured.features, measured.dips).reason for m in (load_model(tmp_path), field_model))
+    stored, original = (m.assess(*measured.observation).reason for m in (load_model(tmp_path), field_model))
     assert (stored == original).all() and {"", "a silent PMU may be near the fault"} <= set(stored)
 
 
@@ -86,10 +86,10 @@ def test_cases_of_one_operating_point_count_once_and_too_few_never_say_stable(mo
     crowded = label(5, Defects(), np.arange(2048))
     assert crowded.unstable.sum() > 299 and len(independent(crowded)) == 64
     weak = model.calibrated(crowded)
-    assert set(weak.assess(crowded.features, None).verdict) == {"uncertain", "unstable"}
+    assert set(weak.assess(*crowded.observation).verdict) == {"uncertain", "unstable"}
     assert "needs 299 unstable cases" in weak.card.bound
     bare = replace(model, card=model.card.model_copy(update={"calibration": None}), drift=None)
-    assert "stable" not in bare.assess(crowded.features, None).verdict
+    assert "stable" not in bare.assess(*crowded.observation).verdict
 
 
 @pytest.mark.parametrize(("every", "fewest", "most"), [(4, 628, 660), (18, 299, 420), (10_000, 1, 1)])
@@ -102,10 +102,39 @@ def test_drawing_stops_when_it_has_enough_or_cannot(every, fewest, most):
     assert fewest <= drawn.unstable.sum() <= most and drawn.cases.operating_point.is_unique
 
 
+def test_each_kind_is_drawn_until_it_has_a_bound_or_cannot():
+    every = {"common": 4, "rarer": 15, "never": 10**9}
+
+    def kinds_of(ids):
+        return np.array(list(every))[ids % 3]
+
+    def label(ids):
+        stable = (ids // 3 + 1) % pd.Series(kinds_of(ids)).map(every) > 0
+        cases = {"operating_point": ids // 3, "status": np.where(stable, "stable", "unstable"), "kind": kinds_of(ids)}
+        return Examples(pd.DataFrame(cases), np.zeros((len(ids), 1)))
+
+    drawn = draw_calibration(label, 3, Risk(), kinds_of, affordable=9000)
+    unstable = pd.Series(drawn.unstable).groupby(drawn.kinds).sum()
+    assert unstable["common"] >= 628 and unstable["rarer"] >= 299 and (drawn.kinds == "never").sum() == 1024
+    assert len(drawn) <= 9000 and drawn.cases.operating_point.is_unique
+
+
+def test_the_bound_holds_for_a_hard_kind_that_the_average_would_hide():
+    rng, kinds = np.random.default_rng(0), np.repeat(["easy", "hard", "rare"], [6000, 700, 1000])
+    unstable = (kinds != "rare") | (np.arange(len(kinds)) >= len(kinds) - 2)
+    logits = rng.normal(np.where(kinds == "easy", 8, 0), 3)
+    logits[-1] = -50
+    pooled, each = (Calibration.of(logits, unstable, Risk(), "these", given) for given in (None, kinds))
+    hard = rng.normal(0, 3, 100_000)
+    assert np.mean(hard < each.stable_below) < 0.01 < np.mean(hard < pooled.stable_below)
+    assert "not shown for rare" in each.statement and "2 were unstable and 1 of those called stable" in each.statement
+    assert f"at most {100 * beta.ppf(0.95, 2, 999):.2g}% of all such" in each.statement
+
+
 def test_calibration_survives_the_model_file(model, model_folder, cases):
-    loaded, features = load_model(model_folder), model.features(cases.window)
+    loaded, windows = load_model(model_folder), cases.window
     assert loaded.card == model.card and loaded.digest == model.digest
-    for stored, original in zip(loaded.assess(features, None), model.assess(features, None), strict=True):
+    for stored, original in zip(loaded.assess_windows(windows), model.assess_windows(windows), strict=True):
         np.testing.assert_array_equal(stored, original)
 
 

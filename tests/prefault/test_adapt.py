@@ -45,7 +45,7 @@ def test_a_refit_to_ten_labels_spoils_no_model_that_is_still_right(points, model
     old = load_model(model)
     examples = read_examples(points, old.card.reader)
     learning = active_retuning(None, old, None, examples, None, Retuning(), 0)
-    new, encoded = learning.fit(examples[learning.first]), learning.candidates
+    new, encoded = learning.fit(examples[learning.first]), learning.query.candidates
     before, after = (np.mean((m.logits(encoded.features) > 0) == examples.unstable) for m in (old, new))
     assert after > before - 0.02
 

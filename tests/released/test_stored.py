@@ -49,7 +49,10 @@ def test_models_judge_windows_alike_with_and_without_a_pmu(released, name):
     now, expected = load_model(released / name).assess_windows(np.r_[shard.window, gapped]), then(released, "windows")
     np.testing.assert_allclose(now.logit, expected[name]["logit"], atol=1e-3)
     np.testing.assert_allclose(now.novelty, expected[name]["novelty"], atol=1e-3)
-    assert list(now.verdict) == expected[name]["verdict"]
+    # Windows now meet the safeguards of a stream, which can only withhold "stable".
+    withheld = (now.verdict != expected[name]["verdict"]) & np.equal(expected[name]["verdict"], "stable")
+    assert list(np.where(withheld, "stable", now.verdict)) == expected[name]["verdict"]
+    assert set(now.verdict[withheld]) <= {"uncertain"} and withheld.mean() < 0.1
 
 
 @pytest.mark.parametrize(
@@ -96,7 +99,9 @@ def test_the_bank_serves_a_grid_and_a_dataset(dsa):
 
 
 def test_a_finished_transfer_gives_its_result_again(dsa, released):
-    sizes = "--budget 20 --candidates 20 --test-cases 20 --calibration-cases 96 --missing-pmus 30 --width 8"
+    sizes = (
+        "--budget 20 --candidates 20 --test-cases 20 --calibration-cases 96 --missing-pmus 30 --ideal-pmus --width 8"
+    )
     now = dsa(f"transfer ieee9 --mix standard --bank bank {sizes} {QUICK} --duration 5 --load-current 0 --out transfer")
     expected = json.loads((released / "transfer/result.json").read_bytes())
     assert {key: now[key] for key in (*FIGURES, "curve")} == {key: expected[key] for key in (*FIGURES, "curve")}

@@ -1,14 +1,18 @@
 """The cases that a model was trained to judge."""
 
 from collections.abc import Iterable
+from itertools import compress
 from typing import Any, Literal, Self
 
-import numpy as np
 from pydantic import Field
 
 from dsa.data.dataset import Dataset
+from dsa.data.provenance import had_list
 from dsa.data.simulate import Recipe
 from dsa.grids.grid import Grid, LoadModel
+from dsa.grids.mix import EventKind
+from dsa.grids.sampling.domain import mix_of
+from dsa.grids.study import Plan
 from dsa.pmu.defects import Defects
 from dsa.settings import Settings
 from dsa.sim.settings import SimulationSettings
@@ -20,6 +24,7 @@ class Coverage(Settings):
     frequency_hz: float
     pmu_buses: list[int]  # empty for a model of several grids
     contingencies: list[str] | None  # names; empty for sampled line faults, None where a dataset does not say
+    listed: bool = False  # whether that dataset's came from a list
     mix: dict[str, Any] | None
     mix_digest: str | None
     angle_limit_deg: float
@@ -27,13 +32,35 @@ class Coverage(Settings):
     approximations: list[str]
     warnings: list[str] = Field(default_factory=list)  # about the grids' data
     load_model: LoadModel | None = None  # None for recorded events, and in a model of format 1
-    generators: dict[int, list[str]] = Field(default_factory=dict)  # `BUS:ID` of the units at each measured bus
+    generators: dict[int, list[str]] = Field(default_factory=dict)  # `BUS:ID` of the units at each bus
     recorded: Defects | None = None  # the worst defects of its cases, if those were recordings
 
     @property
     def distribution(self) -> dict[str, Any]:
         """The mix, but for how many cases share an operating point, which makes no case likelier."""
         return {name: value for name, value in (self.mix or {}).items() if name != "cases_per_point"}
+
+    @property
+    def kinds(self) -> list[str]:
+        """Of the events that were sampled. Empty for a list, and for recordings."""
+        sampled = not (self.contingencies or self.listed)
+        return [kind.value for kind in mix_of(self.mix).kinds] if self.mix and sampled else []
+
+    @property
+    def only_faults(self) -> bool:
+        """Whether every one of its cases began with a fault, which was cleared."""
+        return bool(self.kinds) and EventKind.LOSS_OF_SUPPLY not in self.kinds
+
+    @property
+    def events(self) -> str:
+        """In words."""
+        if self.contingencies:
+            return f"the {len(self.contingencies):,} listed contingencies"
+        if not (self.kinds and self.mix):
+            return "cases like those of its dataset"
+        kinds = [kind.replace("_", " ") for kind in self.kinds]
+        described = "one three-phase line fault, cleared by tripping the line"
+        return f"the {mix_of(self.mix).name} mix ({', '.join(kinds) if len(kinds) > 1 else described})"
 
     @property
     def facts(self) -> dict[str, Any]:
@@ -46,6 +73,10 @@ class Coverage(Settings):
             "approximations": list(dict.fromkeys([*self.approximations, *approximations])),
             "warnings": list(dict.fromkeys([*self.warnings, *warnings])),
         }
+
+    def to_add(self, defects: Defects) -> Defects:
+        """Only simulated windows need ordinary PMUs' defects: recordings have their own."""
+        return defects.given if self.recorded else defects
 
     def measured(self, defects: Defects) -> Defects:
         """How its cases are measured, once they are given these defects."""
@@ -63,9 +94,8 @@ class Coverage(Settings):
     def of_recipe(cls, recipe: Recipe) -> Self:
         study, first = recipe.study, recipe.study.grids[0]
         generators: dict[int, list[str]] = {}
-        for unit in np.flatnonzero(np.isin(first.generators.bus, study.measured[0]) & first.generators.online):
-            bus = int(first.buses.number[first.generators.bus[unit]])
-            generators.setdefault(bus, []).append(first.generator_names[unit])
+        for name in compress(first.generator_names, first.generators.online):
+            generators.setdefault(int(name.partition(":")[0]), []).append(name)
         return cls(
             grids=[grid.name for grid in study.grids],
             grid_digests=[grid.digest for grid in study.grids],
@@ -89,6 +119,7 @@ class Coverage(Settings):
             frequency_hz=manifest["frequency_hz"],
             pmu_buses=manifest["window"]["pmu_buses"],
             contingencies=None,
+            listed=had_list(manifest.get("inputs") or {}) or manifest.get("plan", Plan.SAMPLED) != Plan.SAMPLED,
             mix=manifest["mix"],
             mix_digest=manifest["mix_digest"],
             angle_limit_deg=settings["simulation"]["angle_limit_deg"],

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 
-from dsa.arrays import Flags, Floats, Ints
+from dsa.arrays import Flags, Floats, Ints, Texts
 from dsa.data.dataset import Dataset, shard_name, shards_in
 from dsa.data.shard import Shard
 from dsa.data.simulate import OnProgress, Pool, Recipe
@@ -16,12 +17,21 @@ from dsa.data.storage import Folder
 from dsa.data.write import simulate_missing
 from dsa.errors import InputError
 from dsa.learn.core.spool import Rows, Spool, finite, mapped, stacked
+from dsa.pmu.checks import Checks
 from dsa.pmu.disturbance import Dips
 from dsa.sim.results import Status
 
 Inputs = Callable[[Any], Floats]  # from windows, or a table of operating points, to what a network takes
 Reader = Callable[[Shard], "Examples"]  # a plain function, so that simulation workers need not load torch
-DIPS, DIP_S = "dips_pu", "dip_s"
+DIPS, DIP_S, CHECKS = "dips_pu", "dip_s", "checks"
+
+
+class Observation(NamedTuple):
+    """All that a verdict rests on."""
+
+    rows: Rows  # the features
+    dips: Dips | None  # None where no PMU is silent, or the network knows which are
+    checks: Checks | None  # None before a fault
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +75,16 @@ class Examples:
         pu = np.zeros((len(self), known.shape[1]), np.float32)
         pu[stored] = known
         return Dips(pu, self.cases[DIP_S].to_numpy(np.float32))
+
+    @property
+    def observation(self) -> Observation:
+        checked = CHECKS in self.cases and len(self)
+        return Observation(self.rows, self.dips, Checks.unpacked(self.cases[CHECKS].tolist()) if checked else None)
+
+    @property
+    def kinds(self) -> Texts:
+        """Of event; empty where the cases do not say."""
+        return self.cases.kind.to_numpy(str) if "kind" in self.cases else np.full(len(self), "")
 
     def encoded(self, encode: Inputs) -> "Examples":
         return Examples(self.cases, mapped(encode, self.rows))
@@ -110,9 +130,9 @@ def read_examples(dataset: Dataset, reader: Reader) -> Examples:
     return _spooled(lambda name: reader(dataset.shard(name)), dataset.shard_names)
 
 
-def stored_examples(folder: Folder) -> Examples:
-    """What an `ExampleStore` has kept there, by id."""
-    examples = _spooled(partial(_read, folder), shards_in(folder))
+def stored_examples(folder: Folder, names: list[str] | None = None) -> Examples:
+    """What an `ExampleStore` has kept there, or in these of its shards, by id."""
+    examples = _spooled(partial(_read, folder), names or shards_in(folder))
     return examples[np.unique(examples.case_ids, return_index=True)[1]]
 
 
@@ -126,10 +146,12 @@ class ExampleStore:
 
     def gather(self, pool: Pool, case_ids: Ints, on_progress: OnProgress | None = None) -> Examples:
         """The examples of these cases, in this order."""
-        present = stored_examples(self.folder).case_ids if shards_in(self.folder) else case_ids[:0]
-        simulate_missing(pool, self.recipe, case_ids, present, partial(_store, self.reader, self.folder), on_progress)
-        everything = stored_examples(self.folder)
-        return everything[np.searchsorted(everything.case_ids, case_ids)]
+        held = {name: _ids_in(self.folder, name) for name in shards_in(self.folder)}
+        present, store = np.concatenate([case_ids[:0], *held.values()]), partial(_store, self.reader, self.folder)
+        simulate_missing(pool, self.recipe, case_ids, present, store, on_progress)
+        names = [name for name in shards_in(self.folder) if name not in held or np.isin(held[name], case_ids).any()]
+        found = stored_examples(self.folder, names)
+        return found[np.searchsorted(found.case_ids, case_ids)]
 
 
 def _spooled(read: Callable[[str], Examples], names: list[str]) -> Examples:
@@ -142,6 +164,10 @@ def _spooled(read: Callable[[str], Examples], names: list[str]) -> Examples:
 
     rows = Spool.of(lambda: (read(name).features for name in names), first_pass())
     return Examples(pd.concat(tables, ignore_index=True), rows)
+
+
+def _ids_in(folder: Folder, name: str) -> Ints:
+    return folder.read_with(name, lambda file: pq.ParquetFile(file).read(["case_id"]))["case_id"].to_numpy()
 
 
 def _read(folder: Folder, name: str) -> Examples:

@@ -8,13 +8,15 @@ import numpy as np
 import torch
 from torch import nn
 
-from dsa.arrays import Flags, Floats
-from dsa.learn.core.examples import Examples
+from dsa.arrays import Flags, Floats, Ints
+from dsa.learn.core.examples import Examples, Inputs
 from dsa.learn.core.losses import StabilityLoss
 from dsa.learn.core.spool import Rows, by_chunk
 from dsa.learn.core.training import Loss
+from dsa.pmu.window import SAMPLES
 
 INFERENCE_BATCH = 512
+AT_RISK = 3  # plants that are named
 T = TypeVar("T")
 
 
@@ -29,6 +31,13 @@ class Judgement(NamedTuple, Generic[T]):
 class NeuralNetwork(nn.Module):
     """Maps feature rows to a `Judgement`."""
 
+    looks: tuple[int, ...] = (SAMPLES,)  # after a fault, the samples that it has read at each of its verdicts
+
+    @property
+    def inputs(self) -> Inputs | None:
+        """In place of its design's, where it has learnt how to read its grid."""
+        return None
+
     def encode(self, inputs: Floats) -> Floats:
         """Feature rows from its design's `inputs`. They differ only where a network learns its own features."""
         return inputs
@@ -37,8 +46,20 @@ class NeuralNetwork(nn.Module):
         """Simulated features, with the rounding that users' files have, so that it is not taken for drift."""
         return features
 
+    def drift_features(self, features: Rows) -> Rows:
+        """The part of its features in which drift is sought."""
+        return features
+
+    def at_risk(self, features: Rows) -> Ints:
+        """[case, look, rank]: the buses of the plants likeliest to break away, or 0. Most networks know of none."""
+        return np.zeros((len(features), len(self.looks), 0), int)
+
     def logits(self, features: Rows) -> Floats:
         return by_chunk(lambda chunk: judge(self, chunk).logit, features)
+
+    def look_logits(self, features: Rows) -> Floats:
+        """[case, look]. Most networks look once."""
+        return self.logits(features)[:, None]
 
     def prepare(self, examples: Examples) -> None:
         """Take from its training cases, not yet encoded, whatever a fresh network needs besides gradients."""

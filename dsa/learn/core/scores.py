@@ -23,7 +23,7 @@ class ThresholdScore(Score):
 
 
 class Forewarning(BaseModel):
-    """Of unstable cases that have not yet separated when they are judged."""
+    """Of unstable cases that have not separated after half a second."""
 
     cases: int
     unstable_recall: float | None

@@ -5,15 +5,16 @@ from collections.abc import Mapping
 from typing import Any
 
 from dsa.analysis.criteria import Criteria
-from dsa.arrays import Flags, Ints
+from dsa.arrays import Floats, Ints
 from dsa.data.dataset import Dataset
 from dsa.data.simulate import OnProgress, Pool, Recipe
 from dsa.errors import InputError
 from dsa.learn.core.coverage import Coverage
-from dsa.learn.core.examples import Examples, ExampleStore, Inputs, Reader
+from dsa.learn.core.examples import Examples, ExampleStore, Inputs, Observation, Reader
 from dsa.learn.core.retuning import Retuner
 from dsa.learn.core.scores import Forewarning, Score
 from dsa.learn.core.supervised import Training
+from dsa.pmu.checks import Quality
 from dsa.pmu.defects import Defects
 
 
@@ -29,6 +30,10 @@ class Task(ABC):
 
     @abstractmethod
     def reader(self, inputs: Inputs, defects: Defects) -> Reader: ...
+
+    def observe(self, inputs: Inputs, measured: Any, quality: Quality | None) -> Observation:
+        """Of measurements that have no label."""
+        return Observation(inputs(measured), None, None)
 
     @abstractmethod
     def settled(self, training: Training) -> Training:
@@ -89,7 +94,8 @@ class Task(ABC):
         """Rules that need no training."""
         return {}
 
-    def hard_cases(self, test: Examples, alarm: Flags) -> dict[str, Score | Forewarning]:
+    def hard_cases(self, test: Examples, alarm_s: Floats) -> dict[str, Score | Forewarning]:
+        """`alarm_s` is when each case raised the alarm, or NaN."""
         return {}
 
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from dsa.arrays import Floats, Ints
 from dsa.jit import cached_njit
-from dsa.pmu.disturbance import ANGLE, FREQUENCY, SAMPLES, VOLTAGE, Disturbances, find_disturbances
+from dsa.pmu.disturbance import Disturbances, find_disturbances
+from dsa.pmu.window import ANGLE, FREQUENCY, SAMPLES, VOLTAGE
 from dsa.sim.results import PMU_RATE_HZ
 
 RANKS = 8  # the most disturbed PMUs that are described
@@ -32,7 +33,7 @@ def scale_free_features(windows: Floats) -> Floats:
 def describe(found: Disturbances) -> Floats:
     """`scale_free_features` of windows whose disturbances are already found."""
     features = np.empty((len(found.cleared), RANKS, PMU_FEATURES), np.float32)
-    _describe(found.series, found.cleared, _bin_weights(), features)
+    _describe(found.series, found.cleared, _bin_weights(found.series.shape[3]), features)
     return features.reshape(len(features), RANKS * PMU_FEATURES)
 
 
@@ -43,7 +44,7 @@ def _describe(series: Floats, cleared: Ints, weights: Floats, features: Floats) 
         for rank in range(RANKS):
             binned[:] = 0
             for channel in range(3):
-                for sample in range(SAMPLES):
+                for sample in range(series.shape[3]):
                     for k in range(BINS + RATES):
                         binned[channel, k] += series[case, rank, channel, sample] * weights[cleared[case], sample, k]
             row = features[case, rank]
@@ -61,20 +62,21 @@ def _describe(series: Floats, cleared: Ints, weights: Floats, features: Floats) 
 def angle_spreads_deg(windows: Floats) -> Floats:
     """[case, 2]: the spread of the PMUs' angles at the window's end, and of their changes since its start."""
     angles = windows[:, ANGLE]
-    ends = np.stack([angles[:, SAMPLES - 1], angles[:, SAMPLES - 1] - angles[:, 0]], axis=1)
+    ends = np.stack([angles[:, -1], angles[:, -1] - angles[:, 0]], axis=1)
     return np.fmax.reduce(ends, axis=2) - np.fmin.reduce(ends, axis=2)
 
 
 @cache
-def _bin_weights() -> Floats:
+def _bin_weights(count: int) -> Floats:
     """[clearing sample, sample, BINS + RATES]: the weights that turn a series into its bins' means and their rates.
 
-    The samples at the fault and at its clearing are skipped, because frequency spikes where the angle jumps.
+    The samples at the fault and at its clearing are skipped, because frequency spikes where the angle jumps. The
+    swing's bins cover the latest half second at most.
     """
-    samples = np.arange(SAMPLES)[:, None]
-    table = np.zeros((SAMPLES - 1, SAMPLES, BINS + RATES), np.float32)
-    for cleared in range(1, SAMPLES - 1):
-        swing = np.linspace(cleared + 1, SAMPLES, SWING_BINS + 1)
+    samples = np.arange(count)[:, None]
+    table = np.zeros((SAMPLES - 1, count, BINS + RATES), np.float32)
+    for cleared in range(1, min(count, SAMPLES) - 1):
+        swing = np.linspace(max(cleared + 1, count - SAMPLES), count, SWING_BINS + 1)
         fault = np.linspace(2, max(cleared, 3), FAULT_BINS + 1)
         starts, ends = np.r_[fault[:-1], swing[:-1]], np.r_[fault[1:], swing[1:]]
         means = (np.minimum(samples + 1, ends) - np.maximum(samples, starts)).clip(0) / (ends - starts)

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from dsa.arrays import Floats
 from dsa.errors import InputError
 from dsa.learn.core.networks import Judgement, NeuralNetwork
-from dsa.pmu.disturbance import ANGLE, FREQUENCY, SAMPLES, VOLTAGE
+from dsa.pmu.window import ANGLE, FREQUENCY, SAMPLES, VOLTAGE
 from dsa.settings import Settings
 
 # The paper gives its errors in per unit and no scaling. These bring the three channels to a like size.

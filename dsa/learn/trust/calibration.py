@@ -6,19 +6,22 @@ is used.
 """
 
 import math
+from collections import Counter
 from collections.abc import Callable
 from typing import Self
 
 import numpy as np
 from pydantic import Field
-from scipy.special import bdtr
+from scipy.special import bdtr, bdtri
 
-from dsa.arrays import Flags, Floats, Ints
+from dsa.arrays import Flags, Floats, Ints, Texts
 from dsa.learn.core.examples import Examples, joined
 from dsa.settings import Settings
 
 FIRST_DRAW = 1024
 SURPLUS = 2.1  # over the fewest unstable cases: the threshold then rests on the third worst, and fewer are uncertain
+AMPLE = 5  # likewise, where it can be afforded: the threshold then nears the miss rate
+FREAK_SHARE = 0.2  # of the fewest unstable cases: with fewer in a kind, one freak would make every verdict uncertain
 RAREST_SHARE = 0.05  # of unstable cases, down to which drawing goes on until the bound has enough
 
 
@@ -42,25 +45,56 @@ class Risk(Settings):
         return float(np.sort(np.fmin(logits, 0))[allowed - 1]) if allowed else None
 
 
+class KindBound(Settings):
+    """What was shown of one kind of event."""
+
+    cases: int
+    unstable: int
+    called_stable: int  # of those
+
+    def statement(self, risk: Risk) -> str:
+        """Too few unstable cases still bound the misses among all cases of the kind, by Clopper and Pearson's limit."""
+        share = 100 * bdtri(self.called_stable, self.cases, 1 - risk.confidence / 100)
+        seen = f"{self.unstable:,} were unstable and {self.called_stable:,} of those called stable"
+        return f"of {self.cases:,} cases, {seen}, so at most {share:.2g}% of all such events are missed"
+
+
 class Calibration(Settings):
     risk: Risk
     scope: str  # the cases and measurements that the bound holds for
     cases: int  # independent ones
     unstable: int
     stable_below: float | None  # the logit; None if there were too few unstable cases
+    kinds: dict[str, KindBound] = Field(default_factory=dict)  # where the mix has several
 
     @classmethod
-    def of(cls, logits: Floats, unstable: Flags, risk: Risk, scope: str) -> Self:
-        threshold = risk.threshold(logits[unstable])
-        return cls(risk=risk, scope=scope, cases=len(logits), unstable=int(unstable.sum()), stable_below=threshold)
+    def of(cls, logits: Floats, unstable: Flags, risk: Risk, scope: str, kinds: Texts | None = None) -> Self:
+        """With several `kinds` of event, the threshold is the lowest that any of them needs."""
+        threshold, shown = risk.threshold(logits[unstable]), {}
+        if kinds is not None and len(names := np.unique(kinds).tolist()) > 1:
+            by_kind = {name: logits[unstable & (kinds == name)] for name in names}
+            if threshold is not None:
+                threshold = min(threshold, *(_for_kind(found, risk) for found in by_kind.values()))
+            for name, found in by_kind.items():
+                missed = 0 if threshold is None else (found < threshold).sum()
+                shown[name] = KindBound(cases=(kinds == name).sum(), unstable=len(found), called_stable=missed)
+        counts = {"cases": len(logits), "unstable": int(unstable.sum())}
+        return cls(risk=risk, scope=scope, stable_below=threshold, kinds=shown, **counts)
 
     @property
     def statement(self) -> str:
         risk = self.risk
-        bound = f"at most {risk.miss_rate:g}% of unstable cases are called stable, with {risk.confidence:g}% confidence"
+        whose = "each kind's " * bool(self.kinds)
+        bound = f"at most {risk.miss_rate:g}% of {whose}unstable cases are called stable"
+        bound += f", with {risk.confidence:g}% confidence"
         had = f"{self.unstable:,} unstable cases among {self.cases:,} independent ones"
         if self.stable_below is not None:
-            return f"For {self.scope}, {bound}. Calibration took {had}."
+            rare = [
+                f" That is not shown for {name.replace('_', ' ')}, which is seldom unstable: {kind.statement(risk)}."
+                for name, kind in self.kinds.items()
+                if kind.unstable < risk.unstable_needed
+            ]
+            return f"For {self.scope}, {bound}.{''.join(rare)} Calibration took {had}."
         about = f" (about {risk.unstable_needed * self.cases // self.unstable:,} in all)" if self.unstable else ""
         return (
             f'This model never says "stable". To show that {bound}, it needs {risk.unstable_needed:,} unstable '
@@ -69,26 +103,79 @@ class Calibration(Settings):
         )
 
 
+def _for_kind(logits: Floats, risk: Risk) -> float:
+    """A kind with too few unstable cases for the bound has none of them cleared, unless they are too few to go by."""
+    if (threshold := risk.threshold(logits)) is not None:
+        return threshold
+    return float(np.fmin(logits, 0).min()) if len(logits) >= FREAK_SHARE * risk.unstable_needed else 0.0
+
+
 def independent(examples: Examples) -> Examples:
     """One case of each operating point, drawn whatever its outcome."""
     order = np.random.default_rng(0).permutation(len(examples))
     return examples[np.sort(order[np.unique(examples.cases.operating_point.to_numpy()[order], return_index=True)[1]])]
 
 
-def draw_calibration(label: Callable[[Ints], Examples], cases_per_point: int, risk: Risk) -> Examples:
-    """Label one case of each of many operating points. Only the count of unstable ones decides when to stop."""
+def draw_calibration(
+    label: Callable[[Ints], Examples],
+    cases_per_point: int,
+    risk: Risk,
+    kinds_of: Callable[[Ints], Texts] = lambda ids: np.full(len(ids), ""),
+    affordable: int | None = None,
+) -> Examples:
+    """Label one case of each of many operating points. Only the counts of unstable ones decide when to stop.
 
-    def labelled(start: int, stop: int) -> Examples:
-        members = np.random.default_rng(start).integers(cases_per_point, size=stop - start)
-        return label(np.arange(start, stop) * cases_per_point + members)
-
+    Each kind of event is drawn until it has a bound of its own, the cheapest first, and then until it has a closer one.
+    """
+    drawn = _Drawn(label, cases_per_point, kinds_of)
+    kinds, needed = np.unique(kinds_of(np.arange(FIRST_DRAW))).tolist(), risk.unstable_needed
     if risk.calibration_cases is not None:
-        return labelled(0, risk.calibration_cases)
-    wanted, most = math.ceil(SURPLUS * risk.unstable_needed), math.ceil(1.2 * risk.unstable_needed / RAREST_SHARE)
-    examples = labelled(0, min(FIRST_DRAW, most))
-    while (found := int(examples.unstable.sum())) < wanted and len(examples) < most:
-        if found < RAREST_SHARE / 2 * len(examples):  # out of reach
-            break
-        more = max(32, (wanted - found) * len(examples) // found)
-        examples = joined([examples, labelled(len(examples), min(len(examples) + more, most))])
-    return examples
+        for kind, part in zip(kinds, np.array_split(range(risk.calibration_cases), len(kinds)), strict=True):
+            drawn.add(kind, len(part))
+        return drawn.examples
+    least = math.ceil(1.2 * needed / RAREST_SHARE)
+    most = least * len(kinds) if affordable is None else max(affordable, least)
+    for kind in kinds:
+        drawn.add(kind, min(FIRST_DRAW, least // len(kinds)))
+    for surplus in (1, SURPLUS, AMPLE) if affordable else (1, SURPLUS):
+        wanted = math.ceil(surplus * needed)
+        for kind in sorted(kinds, key=lambda kind: drawn.lacking(kind, wanted)):
+            while (more := drawn.lacking(kind, wanted)) and (left := most - drawn.cases.total()) > 0:
+                if drawn.unstable[kind] < needed and (surplus > 1 or more > left):  # out of reach
+                    break
+                drawn.add(kind, min(more, left))
+    return drawn.examples
+
+
+class _Drawn:
+    """Calibration cases so far, by their kind."""
+
+    def __init__(self, label: Callable[[Ints], Examples], per_point: int, kinds_of: Callable[[Ints], Texts]) -> None:
+        self._label, self._per_point, self._kinds_of = label, per_point, kinds_of
+        self._parts: list[Examples] = []
+        self._next_point = 0
+        self.cases: Counter[str] = Counter()
+        self.unstable: Counter[str] = Counter()
+
+    @property
+    def examples(self) -> Examples:
+        return joined(self._parts)
+
+    def lacking(self, kind: str, wanted: int) -> int:
+        """So many more cases will probably bring it to the wanted unstable ones."""
+        short = wanted - self.unstable[kind]
+        return int((short + short**0.5) * self.cases[kind] / max(self.unstable[kind], 1)) if short > 0 else 0
+
+    def add(self, kind: str, count: int) -> None:
+        ids = np.empty(0, int)
+        while len(ids) < count:  # a point with few cases may have none of this kind
+            points = np.arange(self._next_point, self._next_point + count - len(ids))
+            members = points[:, None] * self._per_point + np.arange(self._per_point)
+            is_kind = (self._kinds_of(members.ravel()) == kind).reshape(members.shape)
+            chosen = (is_kind * (1 + np.random.default_rng(self._next_point).random(members.shape))).argmax(axis=1)
+            ids = np.r_[ids, members[np.arange(len(points)), chosen][is_kind.any(axis=1)]]
+            self._next_point += len(points)
+        if count:
+            self._parts.append(part := self._label(ids))
+            self.cases[kind] += count
+            self.unstable[kind] += int(part.unstable.sum())

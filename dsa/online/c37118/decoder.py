@@ -11,8 +11,8 @@ from dsa.errors import InputError
 from dsa.grids.readers.table import column_name
 from dsa.online.c37118.frames import PHASOR_STEP, VOLTAGE_PHASOR, Frame, FrameError
 from dsa.online.channels import PER_UNIT_PHASOR, Channel
-from dsa.pmu.disturbance import VOLTAGE
 from dsa.pmu.onset import HIGHEST_RATE_HZ, LOWEST_RATE_HZ
+from dsa.pmu.window import VOLTAGE
 
 BAD_STATUS = 0xF000  # a PMU error, test mode or absent data; lost synchronisation; sorted by arrival
 CHANGE_PENDING = 0x0400

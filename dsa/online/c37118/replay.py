@@ -32,7 +32,7 @@ from dsa.online.c37118.frames import (
 )
 from dsa.online.channels import PER_UNIT_PHASOR
 from dsa.pmu.defects import Defects
-from dsa.pmu.disturbance import ANGLE, FREQUENCY, VOLTAGE
+from dsa.pmu.window import ANGLE, FREQUENCY, VOLTAGE
 
 LEAD_S = 1.0
 JUMP_S = 2  # between cases

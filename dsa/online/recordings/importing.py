@@ -21,13 +21,14 @@ from dsa.data.storage import Folder
 from dsa.data.write import claim_dataset
 from dsa.errors import InputError
 from dsa.grids.readers.table import Row, read_table
-from dsa.online.aftermath import Aftermath
-from dsa.online.channels import Channel, frozen
+from dsa.online.channels import Channel
 from dsa.online.judge import total_vector_error
 from dsa.online.recordings.records import Record, read_record
+from dsa.pmu.aftermath import Aftermath
 from dsa.pmu.defects import Defects
-from dsa.pmu.disturbance import VOLTAGE, WINDOW_S, find_disturbances
+from dsa.pmu.disturbance import find_disturbances
 from dsa.pmu.onset import cut_window, find_onset, recorded_noise, step_limits, window_frames
+from dsa.pmu.window import VOLTAGE, WINDOW_S, frozen
 from dsa.sim.engine import SimulationSettings
 from dsa.sim.results import PMU_RATE_HZ, Status
 

@@ -1,8 +1,4 @@
-"""Following an event frame by frame, for what its first window could not show.
-
-The network has learnt from windows that start at a fault, and raises false alarms on later ones. These rules read the
-half second that slides along behind the newest frame instead.
-"""
+"""Following an event frame by frame, for what no network has learnt: a second event, and all that comes late."""
 
 import math
 from typing import NamedTuple
@@ -10,14 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from dsa.arrays import Floats, Ints, wrapped_deg
-from dsa.pmu.disturbance import ANGLE, VOLTAGE
-from dsa.pmu.onset import LIVE_PU, window_frames
+from dsa.jit import cached_njit
+from dsa.pmu.onset import window_frames
+from dsa.pmu.window import ANGLE, LIVE_PU, SAMPLES, VOLTAGE, WINDOW_S, compiled_wrap
 
 SECOND_EVENT = "a second event"
 FIRST_EDGE_S = 0.2  # a filtered fault may take this long to show in full
 STEP_S = 1 / 30  # a step is told from a swing by the bend over two such spans
 FALL_PU, LATE_FALL_PU, LATE_BEND_DEG = 0.15, 0.05, 8.0  # swings of stable cases bend half as much at most
 WIDE_SWING_DEG = 180.0
+ISLAND_DEG = 120.0
 SLIP_PU = 0.15  # a slip pulls a voltage down at each turn, and an island that turns away does not
 DEEP_SWING_PU = 0.3  # a unit that slips poles behind its terminal shows in the voltage, and little in the angle
 
@@ -31,29 +29,34 @@ class Sign(NamedTuple):
 
 
 class Aftermath:
-    def __init__(self, rate_hz: float, before: Floats, angle_limit_deg: float) -> None:
-        """`before` is [channel, PMU], from before the event."""
-        self._rate_hz, self._angle_limit_deg = rate_hz, angle_limit_deg
-        self._span = math.ceil(STEP_S * rate_hz - 1e-6)
+    def __init__(self, rate_hz: float, before: Floats, angle_limit_deg: float, judged: int = SAMPLES) -> None:
+        """`before` is [channel, PMU], from before the event. Swings in the first `judged` samples are a network's."""
+        self._rate_hz, self._angle_limit_deg = float(rate_hz), angle_limit_deg
+        self._judged = window_frames(rate_hz, judged)
         self._before_pu = before[VOLTAGE]
         self._angle = before[ANGLE].copy()  # each PMU's latest, carried along with the others while it is silent
         self._swing_deg = np.zeros_like(self._angle)
+        self._knows_islands = judged > SAMPLES
+        self._cut_off = np.zeros(len(self._angle), bool)
         self._dip_pu = np.zeros_like(self._angle)  # the deepest within any later window
 
     def follow(self, frames: Floats, age: int, limits: Floats) -> Sign | None:
         """What the newest of `frames` gives cause for, `age` frames after the onset. `limits` are the trigger's."""
         swing = self._swings(frames[-1])
         window = window_frames(self._rate_hz)
-        late = age >= window + 2 * self._span
+        late = age >= self._judged + 2 * _span(self._rate_hz)
+        if self._knows_islands and not late:  # a network that saw a PMU turn away, and raised no alarm, saw an island
+            self._cut_off = abs(swing) >= ISLAND_DEG
         if late:
-            highest = np.fmax.reduce(frames[-min(window, age - window) :, VOLTAGE])
+            highest = np.fmax.reduce(frames[-min(window, age - self._judged) :, VOLTAGE])
             self._dip_pu = np.fmax(self._dip_pu, np.minimum(highest, self._before_pu) - frames[-1, VOLTAGE])
             spread = np.fmax.reduce(swing) - np.fmin.reduce(swing)
             if spread >= self._angle_limit_deg and self._dip_pu.max() > SLIP_PU:
                 return Sign("a pole slip is measured", _worst(abs(swing)), slipped=True)
-        if age >= FIRST_EDGE_S * self._rate_hz and self._steps(frames, late, limits):
+        if second_event(frames, self._rate_hz, len(frames) - 1 - age, len(frames) - 1, self._before_pu, limits):
             return Sign(SECOND_EVENT)
-        if late and spread >= WIDE_SWING_DEG:
+        swing[self._cut_off] = np.nan
+        if late and np.fmax.reduce(swing) - np.fmin.reduce(swing) >= WIDE_SWING_DEG:
             return Sign(f"angles are {WIDE_SWING_DEG:g}° apart: a wide swing, or an island", _worst(abs(swing)))
         if self._dip_pu.max() > DEEP_SWING_PU:
             return Sign("a deep voltage swing", _worst(self._dip_pu))
@@ -69,14 +72,29 @@ class Aftermath:
         self._angle = np.where(live, frame[ANGLE], self._angle + common)
         return np.where(live, self._swing_deg, np.nan)
 
-    def _steps(self, frames: Floats, late: bool, limits: Floats) -> bool:
-        three = frames[-1 - 2 * self._span :: self._span]
-        old, middle, new = np.minimum(three[:, VOLTAGE], self._before_pu)  # an overvoltage may end abruptly
-        fall = middle - new - np.fmax(old - middle, 0)
-        if (fall > (LATE_FALL_PU if late else FALL_PU) + limits[VOLTAGE]).any():
+
+@cached_njit(nogil=True)
+def second_event(frames: Floats, rate_hz: float, onset: int, start: int, before_pu: Floats, limits: Floats) -> bool:
+    """Whether a voltage falls suddenly, or an angle jumps, in any frame from `start` on."""
+    span = _span(rate_hz)
+    for k in range(max(start, onset + math.ceil(FIRST_EDGE_S * rate_hz)), len(frames)):
+        late = k - onset >= math.ceil(WINDOW_S * rate_hz - 1e-6) + 2 * span
+        first, second, third, steps = frames[k - 2 * span], frames[k - span], frames[k], False
+        for p, most_pu in enumerate(before_pu):  # an overvoltage may end abruptly
+            old = np.minimum(first[VOLTAGE, p], most_pu)
+            middle, new = np.minimum(second[VOLTAGE, p], most_pu), np.minimum(third[VOLTAGE, p], most_pu)
+            fall = middle - new - np.fmax(old - middle, 0)
+            steps |= fall > (LATE_FALL_PU if late else FALL_PU) + limits[VOLTAGE, p]
+            bend = abs(compiled_wrap(first[ANGLE, p] - 2 * second[ANGLE, p] + third[ANGLE, p]))
+            steps |= late & (bend > LATE_BEND_DEG + limits[ANGLE, p]) & (old > LIVE_PU) & (new > LIVE_PU)
+        if steps:
             return True
-        bend = abs(wrapped_deg(three[0, ANGLE] - 2 * three[1, ANGLE] + three[2, ANGLE]))
-        return late and bool(((bend > LATE_BEND_DEG + limits[ANGLE]) & (np.minimum(old, new) > LIVE_PU)).any())
+    return False
+
+
+@cached_njit()
+def _span(rate_hz: float) -> int:
+    return math.ceil(STEP_S * rate_hz - 1e-6)
 
 
 def _worst(size: Floats) -> Ints:
