@@ -1,4 +1,4 @@
-"""What `dsa watch` says of a dataset's cases as `dsa replay` streams them. An event that is not noticed gets no verdict.
+"""What `dsa watch` says of a dataset's cases as `dsa replay` streams them.
 
 python -m benchmarks.streamed MODEL DATASET [OPTION ...]
 

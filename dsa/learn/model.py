@@ -24,8 +24,8 @@ from dsa.learn.trust import safeguards
 from dsa.learn.trust.blind_spots import UNSTABLE_CASES, BlindSpots
 from dsa.learn.trust.calibration import Calibration, Risk, independent
 from dsa.learn.trust.drift import NOTICE, DriftDetector
-from dsa.learn.trust.verdicts import Assessment, Doubt, decide, scores
-from dsa.pmu.checks import Checks, Quality
+from dsa.learn.trust.verdicts import Assessment, Doubt, Verdict, decide, scores
+from dsa.pmu.checks import Checks, Quality, gravest_sign
 from dsa.pmu.disturbance import Dips
 
 FORMAT_VERSION = 2  # 1 names no load model, and has weaker criteria and no whole-grid networks
@@ -75,7 +75,12 @@ class Model:
         if self.drift:
             novelty = self.drift.novelty(self.network.drift_features(features), logits[:, 0] >= 0)
         doubts = self._doubts(logits, dips, checks)
-        return decide(logits, self.looks, doubts, novelty, calibration.stable_below if calibration else None)
+        told = decide(logits, self.looks, doubts, novelty, calibration.stable_below if calibration else None)
+        if checks is None:
+            return told
+        # Where a window ends before a look, the verdict of the look before still stands.
+        latest = np.cumsum(checks.reached >= self.looks[: logits.shape[1]], axis=1).clip(1) - 1
+        return Assessment(*(np.take_along_axis(part, latest, axis=1) for part in told))
 
     def assess(self, features: Rows, dips: Dips | None, checks: Checks | None = None) -> Assessment:
         """The verdicts that stand at the latest look."""
@@ -83,7 +88,12 @@ class Model:
 
     def assess_windows(self, windows: Floats) -> Assessment:
         """Of [case, channel, sample, PMU] at 120 samples a second, with NaN for anything unmeasured."""
-        return self.assess(*self.observe(windows))
+        told, limit_deg = self.assess(*self.observe(windows)), self.card.coverage.angle_limit_deg
+        for case in np.flatnonzero(told.verdict != Verdict.UNSTABLE):  # after the last look, as in a stream
+            if sign := gravest_sign(windows[case], self.looks[-1], limit_deg):
+                told.verdict[case] = (Verdict.UNSTABLE if sign.slipped else Verdict.UNCERTAIN).value
+                told.reason[case] = "" if sign.slipped else sign.reason
+        return told
 
     def drift_notice(self, novelty: ArrayLike) -> str | None:
         """A warning, if too many of these assessments were of unusual cases."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dsa.arrays import Floats
-from dsa.pmu.aftermath import second_event
+from dsa.pmu.aftermath import Aftermath, Sign, second_event
 from dsa.pmu.defects import Defects
 from dsa.pmu.disturbance import Disturbances
 from dsa.pmu.window import FREQUENCY, SAMPLES, VOLTAGE
@@ -25,14 +25,15 @@ class Quality(NamedTuple):
     tve: float = 0.0  # percent
     lost: float = 0.0  # percent of the reporting PMUs' frames
     gap: bool = False  # in all data, just before the event
+    reached: float = math.inf  # samples, where a simulated window ends before its late trigger's last look
 
     @classmethod
-    def of_defects(cls, defects: Defects) -> "Quality":
-        return cls(defects.frame_rate, defects.tve, defects.dropped_frames)
+    def of_defects(cls, defects: Defects, reached: int) -> "Quality":
+        return cls(defects.frame_rate, defects.tve, defects.dropped_frames, reached=reached)
 
     @classmethod
     def of_window(cls, window: Floats) -> "Quality":
-        """As far as a bare window shows it. The lower third of the voltages' third differences passes over its steps."""
+        """As far as a bare window shows it. The lower third of its third differences is free of its steps."""
         volts = window[VOLTAGE, :SAMPLES]
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of a window with no data
             noise_pu = np.nanquantile(abs(np.diff(volts[::NOISE_STRIDE], 3, axis=0)), 1 / 3) / (0.43 * math.sqrt(20))
@@ -54,6 +55,7 @@ class Checks(NamedTuple):
     tve: Floats
     lost: Floats
     gap: Floats
+    reached: Floats
 
     @classmethod
     def of(cls, windows: Floats, looks: Sequence[Disturbances], quality: Sequence[Quality]) -> "Checks":
@@ -75,3 +77,14 @@ class Checks(NamedTuple):
     @classmethod
     def unpacked(cls, rows: Sequence[Floats]) -> "Checks":
         return cls(*np.stack(rows).reshape(len(rows), len(cls._fields), -1).swapaxes(0, 1))
+
+
+def gravest_sign(window: Floats, judged: int, angle_limit_deg: float) -> Sign | None:
+    """In what a window holds after the samples that a network has `judged`."""
+    if window.shape[1] <= judged:
+        return None
+    frames = np.ascontiguousarray(window.swapaxes(0, 1), np.float32)
+    aftermath = Aftermath(PMU_RATE_HZ, frames[0], angle_limit_deg, judged)
+    limits = Defects.model_construct(tve=Quality.of_window(window).tve).step_limits(window.shape[2])
+    signs = [aftermath.follow(frames[: age + 2], age, limits) for age in range(len(frames) - 1)]
+    return max(filter(None, signs), key=lambda sign: sign.slipped, default=None)

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field
 
-from dsa.arrays import Floats
+from dsa.arrays import Floats, Ints
 from dsa.pmu.onset import HIGHEST_RATE_HZ, LOWEST_RATE_HZ, cut_window, find_onset, step_limits
 from dsa.pmu.window import ANGLE, FREQUENCY, SAMPLES, VOLTAGE
 from dsa.settings import Settings
@@ -18,7 +18,7 @@ FREQUENCY_NOISE_HZ = 0.005  # for each percent of TVE: the two limits of IEEE C3
 P_CLASS_SPAN_S = 2 / 60  # a triangle over two cycles
 M_CLASS_SPAN_FRAMES, M_CLASS_CUTOFF = 10, 0.15  # a Hamming-windowed sinc; the cutoff is a share of the frame rate
 LEAD_S = 0.3  # of steady frames before the fault, since a filter sees it coming
-LATEST_ONSET_S = 0.05  # the window is judged as it stands if the trigger is later, or silent
+LATEST_ONSET_S = 0.05  # a trigger may be this late and still find the frames of a whole window
 TAIL_SAMPLES = 30  # extrapolated past the run's end, for the filter's far edge
 
 ORDINARY_LIMITS: dict[str, Any] = {
@@ -81,19 +81,33 @@ class Defects(Settings):
         return self == other
 
     def windows(self, simulated: Floats) -> Floats:
-        """[case, channel, sample, PMU], found and aligned as in a live stream."""
-        if self.ideal:
-            return simulated
-        measured = np.empty(simulated.shape, np.float32)
-        for window, out in zip(simulated, measured, strict=True):
-            out[:] = self._measured(window)
-        return measured
+        """`triggered`, where only a whole window will do."""
+        return self.triggered(simulated, simulated.shape[2])[0]
 
-    def _measured(self, window: Floats) -> Floats:
+    def triggered(self, simulated: Floats, least: int) -> tuple[Floats, Ints]:
+        """[case, channel, sample, PMU], found and aligned as in a live stream, and the samples that each reaches.
+
+        An event far from every PMU sets the trigger off late. Where that leaves fewer than `least` samples, or it
+        stays silent, the window is kept as it stands.
+        """
+        reached = np.full(len(simulated), simulated.shape[2])
+        if self.ideal and least >= simulated.shape[2]:
+            return simulated, reached
+        measured = np.empty(simulated.shape, np.float32)
+        for case, window in enumerate(simulated):
+            measured[case], reached[case] = self._measured(window, least)
+        return measured, reached
+
+    def _measured(self, window: Floats, least: int) -> tuple[Floats, int]:
         rate, (_, samples, pmus) = self.frame_rate, window.shape
+        limits = self.step_limits(pmus)
+        if self.ideal and find_onset(np.ascontiguousarray(window[:, :2].swapaxes(0, 1)), rate, limits):
+            return window, samples
         frames = self.frames(window, fault := math.ceil(LEAD_S * rate))
-        onset = find_onset(frames[: fault + math.ceil(LATEST_ONSET_S * rate) + 1], rate, self.step_limits(pmus))
-        return cut_window(frames, rate, onset or fault, samples)
+        in_time = fault + math.ceil(LATEST_ONSET_S * rate)
+        onset = find_onset(frames[: in_time + max(samples - least, 0) * rate // PMU_RATE_HZ + 1], rate, limits) or fault
+        lost = math.ceil(max(onset - in_time, 0) * PMU_RATE_HZ / rate)
+        return cut_window(frames, rate, onset, samples), samples - lost
 
     def step_limits(self, pmus: int) -> Floats:
         """The trigger's, on PMUs with this noise."""
@@ -151,20 +165,20 @@ class DefectRange(Defects):
         within |= {"frame_rate": other.frame_rate >= self.frame_rate, "pmu_class": True}
         return all(within[n] if n in self.varied else getattr(other, n) == getattr(self, n) for n in ORDINARY_LIMITS)
 
-    def _measured(self, window: Floats) -> Floats:
+    def _measured(self, window: Floats, least: int) -> tuple[Floats, int]:
         rng = np.random.default_rng([_seed_of(window), 0])
         drawn = Defects().model_dump() if rng.random() < IDEAL_SHARE else self._draw(rng)
         pmus = Defects(**self.model_dump(exclude={"varied"}) | {name: drawn[name] for name in self.varied})
+        measured, reached = pmus._measured(window, least)
         if pmus.ideal:
-            return window
-        measured = pmus._measured(window)
+            return measured, reached
         # Instrument transformers err by as much as the noise, and the same way throughout.
         bias = rng.standard_normal((2, window.shape[2]), np.float32) * pmus.noise[:FREQUENCY, None]
         measured[VOLTAGE] *= 1 + bias[VOLTAGE]
         measured[ANGLE] += bias[ANGLE]
         if "missing_pmus" in self.varied and not pmus.missing_pmus and rng.random() < STRUCK_SHARE / (1 - SILENT_SHARE):
             measured[:, :, np.nan_to_num(window[VOLTAGE, 0] - window[VOLTAGE, 2]).argmax()] = np.nan
-        return measured
+        return measured, reached
 
     def _draw(self, rng: np.random.Generator) -> dict[str, Any]:
         return {

@@ -16,6 +16,7 @@ LIVE_PU = 0.2  # under this voltage an angle means little
 # A PMU is left out if it misses more samples in a row than this, which is one lost frame at 25 frames a second.
 LONGEST_GAP = 9
 FROZEN_SAMPLES = 24  # 0.2 s
+STUCK_DEG = 0.2  # off a straight line, which takes far more than the 1 mHz that PMUs resolve
 
 compiled_wrap = cached_njit(inline="always", error_model="numpy")(wrapped_deg)
 
@@ -48,7 +49,20 @@ def mend(window: Floats) -> Floats:
 
     A PMU that is frozen, implausible or silent for too long becomes 0 and weighs 0.
     """
-    return _mend(window, implausible(window[VOLTAGE, 0]) | frozen(window))
+    usable = _mend(window, implausible(window[VOLTAGE, 0]) | frozen(window))
+    _drop_stuck_frequencies(window, usable)
+    return usable
+
+
+@cached_njit(nogil=True)
+def _drop_stuck_frequencies(window: Floats, usable: Floats) -> None:
+    """An angle cannot bend while the frequency holds still."""
+    last = window.shape[1] - 1
+    for p in np.flatnonzero(window[FREQUENCY, last] == window[FREQUENCY, 0]):
+        if usable[p] and (window[FREQUENCY, :, p] == window[FREQUENCY, 0, p]).all():
+            angle = window[ANGLE, :, p]
+            if np.abs(angle - angle[last] * np.arange(last + 1) / last).max() > STUCK_DEG:
+                usable[p], window[:, :, p] = 0, 0
 
 
 @cached_njit(nogil=True)

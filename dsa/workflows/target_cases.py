@@ -16,9 +16,9 @@ from dsa.grids.study import stream_seed
 from dsa.learn.card import Card
 from dsa.learn.core.examples import Examples, ExampleStore, Inputs, Reader
 from dsa.learn.model import Model, is_model, load_model
+from dsa.learn.postfault.examples import recording
 from dsa.learn.trust.calibration import Risk, independent
 from dsa.pmu.defects import Defects
-from dsa.pmu.window import seconds_in
 from dsa.workflows.compute import Compute
 from dsa.workflows.whole_grid import untrained
 
@@ -68,7 +68,7 @@ class Streams:
     @classmethod
     def of(cls, model: Model, folder: Folder, recipe: Recipe, seed: int, compute: Compute) -> "Streams":
         """As this model reads them."""
-        return cls(folder, _recording(recipe, model.looks), model.reader, seed, compute)
+        return cls(folder, recording(recipe, model.looks), model.reader, seed, compute)
 
     def store(self, name: str, stream: str | None = None) -> ExampleStore:
         recipe = Recipe(self.recipe.study, stream_seed(self.seed, stream or name), self.recipe.settings)
@@ -90,16 +90,12 @@ class Streams:
 def untrained_for_recipe(card: Card, folder: Folder, recipe: Recipe, seed: int, compute: Compute) -> Model:
     """With the modes of short runs that need no label, each at an operating point of its own."""
     if not is_model(folder / MODES):
-        short = WindowRecipe.of(replace(_recording(recipe, card.design.build().looks), seed=stream_seed(seed, MODES)))
+        short = WindowRecipe.of(replace(recording(recipe, card.design.build().looks, 0), seed=stream_seed(seed, MODES)))
         ids = np.arange(SURVEYED_CASES) * recipe.study.cases_per_point
         with compute.stage(folder, "Finding the grid's modes", SURVEYED_CASES):
             parts = dict(compute.pool.run(short, ids, partial(_by_first_id, card.design.inputs, card.defects)))
             untrained(card, np.concatenate([parts[first] for first in sorted(parts)])).save(folder / MODES)
     return load_model(folder / MODES)
-
-
-def _recording(recipe: Recipe, looks: tuple[int, ...]) -> Recipe:
-    return replace(recipe, settings=recipe.settings.model_copy(update={"window_s": seconds_in(looks[-1])}))
 
 
 def _surveyed(card: Card, windows: Floats) -> Floats:

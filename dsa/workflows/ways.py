@@ -13,11 +13,12 @@ from dsa.learn.card import Card
 from dsa.learn.core.examples import Examples, joined, read_examples
 from dsa.learn.core.training import is_leader
 from dsa.learn.model import Model, is_model, load_model
-from dsa.learn.postfault.examples import NO_PLANT, leading_plants
+from dsa.learn.postfault.examples import NO_PLANT, leading_plants, recording
 from dsa.learn.postfault.methods import DefaultMethod, Method
 from dsa.learn.postfault.whole_grid import WholeGridDesign
 from dsa.learn.tasks import POST_FAULT
 from dsa.learn.trust.calibration import Risk
+from dsa.pmu.window import SAMPLES
 from dsa.workflows.active import ActiveLearning
 from dsa.workflows.bank import POOLED, Bank, build_bank
 from dsa.workflows.compute import Compute, spent_s
@@ -62,7 +63,7 @@ class Transfer:
             streams = Streams.of(blank, folder, target, self.seed, self.compute)
             learn = self._from_few if budget and budget < MANY_LABELS else self._until_good
             return learn(blank, streams)
-        streams = Streams(folder, target, self.card.reader, self.seed, self.compute)
+        streams = Streams(folder, recording(target, [SAMPLES]), self.card.reader, self.seed, self.compute)
         test, calibration = streams.test(self.settings.test_cases), streams.calibration(self.risk)
         if budget == 0:
             return self._from_nothing(test, calibration)

@@ -8,6 +8,7 @@ import pytest
 
 from dsa.arrays import wrapped_deg
 from dsa.data.dataset import Dataset
+from dsa.data.shard import Shard
 from dsa.data.simulate import LocalPool, Recipe
 from dsa.data.storage import Folder
 from dsa.data.write import write_dataset
@@ -16,6 +17,7 @@ from dsa.grids.mix import EventKind, FieldMix
 from dsa.grids.study import Study
 from dsa.learn.core.retuning import Retuning
 from dsa.learn.postfault import sites
+from dsa.learn.postfault.examples import from_shard
 from dsa.learn.postfault.features import scale_free_features
 from dsa.learn.trust.calibration import Risk
 from dsa.online.assessor import Assessor
@@ -115,6 +117,27 @@ def test_stable_is_withdrawn_when_a_second_fault_comes(model, cases):
     first, second, *later = streamed(model, window, USUAL, faulted)
     assert (first["verdict"], second["reason"]) == ("stable", "a second event")
     assert "stable" not in [r["verdict"] for r in later]
+
+
+def test_an_event_that_triggers_late_is_calibrated_as_a_stream_sees_it(model, cases):
+    """Each event is put off by 0.4 s, which is how a faint start looks to the trigger."""
+    faults = (cases.rows.kind == "long_fault").to_numpy()
+    late = np.concatenate([np.repeat(cases.window[faults, :, :1], 48, axis=2), cases.window[faults]], axis=2)
+    for defects in (Defects(), USUAL):
+        for samples, looks in ((None, 8), (121, 4)):
+            shard = Shard(cases.rows[faults].reset_index(drop=True), late[:, :, :samples])
+            told = model.follow(*from_shard(model.inputs, shard, defects).observation)
+            live = [streamed(model, window, defects) for window in shard.window[:8]]
+            assert np.isfinite(told.logit).all() and (told.logit[:, looks - 1] == told.logit[:, -1]).all()
+            assert sum(r[-1]["verdict"] == verdict for r, verdict in zip(live, told.verdict[:8, -1], strict=True)) >= 7
+
+
+def test_a_stuck_frequency_and_a_late_second_fault_withhold_stable(model, cases):
+    calm = cases.window[(model.assess_windows(cases.window).verdict == "stable") & (cases.rows.kind == "long_fault")]
+    stuck, longer = calm.copy(), np.concatenate([calm, calm[:, :, -2::-1]], axis=2)[:3, :, :300]
+    stuck[:, 2], longer[:, 0, 280:290] = 0, 0.4
+    assert "stable" not in model.follow(*model.observe(stuck)).verdict
+    assert set(model.assess_windows(longer).reason) == {"a second event"}
 
 
 def test_with_other_pmus_its_source_raises_the_alarms_and_nothing_is_stable(job, model, bank, cases):

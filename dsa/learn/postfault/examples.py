@@ -1,6 +1,7 @@
 """Faults as examples. Simulated, recorded and live windows all become a network's inputs through `observe`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,18 +9,26 @@ import pandas as pd
 from dsa.analysis.margin import margin
 from dsa.arrays import Floats, Ints
 from dsa.data.shard import Shard
+from dsa.data.simulate import Recipe
 from dsa.learn.core.examples import CHECKS, DIP_S, DIPS, Examples, Inputs, Observation
 from dsa.learn.postfault.features import angle_spreads_deg
 from dsa.learn.postfault.modes import WholeGridInputs, look_at
 from dsa.learn.postfault.sites import scenarios
 from dsa.pmu.checks import Checks, Quality
 from dsa.pmu.defects import Defects
-from dsa.pmu.window import SAMPLES, WINDOW_S
+from dsa.pmu.window import SAMPLES, WINDOW_S, seconds_in
 from dsa.sim.results import Status
 
 KEPT = ["case_id", "name", "operating_point", "status", "duration_s", "max_angle_deg", "separation_s"]
 SPREADS = ["angle_spread_deg", "angle_change_spread_deg"]  # for the threshold baselines
 NO_PLANT = 0
+LATE_SAMPLES = 120  # are recorded past a model's last look, for events that set the trigger off late
+
+
+def recording(recipe: Recipe, looks: Sequence[int], late: int = LATE_SAMPLES) -> Recipe:
+    """With the window that a model of these looks needs."""
+    window_s = min(seconds_in(looks[-1] + late), recipe.settings.longest_s)
+    return replace(recipe, settings=recipe.settings.model_copy(update={"window_s": window_s}))
 
 
 def observe(inputs: Inputs, windows: Floats, quality: Sequence[Quality]) -> Observation:
@@ -32,11 +41,11 @@ def observe(inputs: Inputs, windows: Floats, quality: Sequence[Quality]) -> Obse
 
 
 def from_shard(inputs: Inputs, shard: Shard, defects: Defects = Defects()) -> Examples:
-    needed = max(inputs.looks) if isinstance(inputs, WholeGridInputs) else SAMPLES
-    windows, rows = shard.window[:, :, :needed], shard.rows
-    features, dips, checks = observe(inputs, defects.windows(windows), [Quality.of_defects(defects)] * len(rows))
+    looks, rows = inputs.looks if isinstance(inputs, WholeGridInputs) else (SAMPLES,), shard.rows
+    windows, reached = defects.triggered(shard.window[:, :, : looks[-1] + LATE_SAMPLES], looks[0])
+    features, dips, checks = observe(inputs, windows, [Quality.of_defects(defects, samples) for samples in reached])
     cases = rows.reindex(columns=KEPT)
-    cases[SPREADS] = angle_spreads_deg(windows)
+    cases[SPREADS] = angle_spreads_deg(shard.window[:, :, : looks[-1]])
     stable = cases.status == Status.STABLE
     cases["margin"] = margin(cases.max_angle_deg, cases.separation_s, stable, limit_deg=360.0, quick_s=WINDOW_S)
     cases = cases.assign(**scenarios(rows), plant=leading_plants(rows))

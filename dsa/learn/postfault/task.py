@@ -16,13 +16,13 @@ from dsa.learn.core.examples import Examples, ExampleStore, Inputs, Observation,
 from dsa.learn.core.scores import Forewarning, Score, best_threshold, percent, score
 from dsa.learn.core.supervised import Training
 from dsa.learn.core.task import Task, require_list
-from dsa.learn.postfault.examples import SPREADS, from_shard, observe
+from dsa.learn.postfault.examples import SPREADS, from_shard, observe, recording
 from dsa.learn.postfault.methods import DefaultMethod
 from dsa.learn.postfault.networks import ScaleFreeDesign
 from dsa.learn.postfault.whole_grid import WholeGridDesign
 from dsa.pmu.checks import Quality
 from dsa.pmu.defects import Defects
-from dsa.pmu.window import WINDOW_S, seconds_in
+from dsa.pmu.window import SAMPLES, WINDOW_S
 
 FAST_CLEARING_S = 0.15
 
@@ -56,8 +56,8 @@ class PostFault(Task):
         if isinstance(design, WholeGridDesign):
             if wanted.study.pmus is not None and set(wanted.study.measured_numbers.tolist()) != set(coverage.pmu_buses):
                 raise InputError("this model knows its PMUs by their places: `dsa transfer` makes one for others")
-            settings = wanted.settings.model_copy(update={"window_s": seconds_in(design.looks[-1])})
-            wanted = replace(wanted, study=replace(wanted.study, pmus=None), settings=settings)
+            wanted = replace(wanted, study=replace(wanted.study, pmus=None))
+        wanted = recording(wanted, _looks_of(design))
         study, numbers = wanted.study, wanted.study.grids[0].buses.number
         if study.pmus is not None or not coverage.pmu_buses:
             return wanted
@@ -68,7 +68,9 @@ class PostFault(Task):
     def unlabelled(
         self, design: Any, store: ExampleStore, pool: Pool, ids: Ints, on_progress: OnProgress
     ) -> tuple[Any, Examples]:
-        windows = replace(store, recipe=WindowRecipe.of(store.recipe)).gather(pool, ids, on_progress)
+        windows = replace(store, recipe=WindowRecipe.of(recording(store.recipe, _looks_of(design), 0))).gather(
+            pool, ids, on_progress
+        )
         return design, Examples(windows.cases[["case_id", "site"]], windows.features)
 
     def measurements(self, defects: Defects) -> str:
@@ -91,3 +93,7 @@ class PostFault(Task):
                 median_warning_s=np.median(gained_s) if len(gained_s) else None,
             ),
         }
+
+
+def _looks_of(design: Any) -> tuple[int, ...]:
+    return design.looks if isinstance(design, WholeGridDesign) else (SAMPLES,)
