@@ -35,8 +35,8 @@ train points --out model-points
 tune few --trials 4 --out sweep
 evaluate model-many few
 evaluate model-few many
-transfer ieee14 --bank BANK --out transfer-14
-transfer activsg10k --bank BANK --out transfer-10k
+transfer ieee14 --budget 300 --bank BANK --out transfer-14
+transfer activsg10k --budget 300 --bank BANK --out transfer-10k
 transfer --data many --bank BANK --out transfer-data
 adapt model-few ieee14 --out adapted
 assess model-many events/0.csv

@@ -61,7 +61,7 @@ class Card(Settings):
                 ours.pmu_buses and ours.pmu_buses != theirs.pmu_buses
             ),
             "The dataset's scenario mix is not the model's.": ours.distribution != theirs.distribution,
-            f"The dataset's events lie outside the model's cover, which is {ours.events}: its bound does not hold.": (
+            f"These events may lie outside the model's cover, {ours.events}, so its bound does not hold for them.": (
                 not set(theirs.kinds) <= set(ours.kinds) if theirs.kinds else not self._has_listed(dataset)
             ),
             "The dataset was labelled with another angle limit or duration than the model's.": (

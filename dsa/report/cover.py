@@ -46,10 +46,10 @@ def what_it_does(model: Model) -> list[Fact]:
         ]
     buses = f"At {len(covered.pmu_buses):,} buses" if covered.pmu_buses else "At the measured buses of each case"
     first_s, last_s = seconds_in(model.looks[0]), seconds_in(model.looks[-1])
-    when = f"Once, {first_s:.2g} s after the event begins."
+    when = f"Once, {first_s:.2g} s after its PMUs notice the event."
     if len(model.looks) > 1:
         when = (
-            f"{len(model.looks)} times, from {first_s:.2g} s to {last_s:.2g} s after the event begins. "
+            f"{len(model.looks)} times, from {first_s:.2g} s to {last_s:.2g} s after its PMUs notice the event. "
             'An alarm stands once it is raised, and a "stable" can be withdrawn.'
         )
     return [("Events", f"{_events(covered)}."), ("PMUs", f"{buses}: {card.conditions}."), ("It judges", when)]
@@ -91,7 +91,7 @@ def _other_events(covered: Coverage, prefault: bool) -> str:
     # Where it learnt long faults, those that are cleared normally are among them.
     others = [EVENTS[kind] for kind in EventKind if kind not in (*covered.kinds, EventKind.NORMAL_CLEARING)]
     if covered.kinds and others:
-        text += f". It has not learnt: {'; '.join(others)}"
+        text += f". It does not hold for: {'; '.join(others)}"
     return f'{text}. It doubts what it notices to be unfamiliar, but may still say "stable".'
 
 

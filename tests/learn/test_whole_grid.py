@@ -124,7 +124,7 @@ def test_an_event_that_triggers_late_is_calibrated_as_a_stream_sees_it(model, ca
     faults = (cases.rows.kind == "long_fault").to_numpy()
     late = np.concatenate([np.repeat(cases.window[faults, :, :1], 48, axis=2), cases.window[faults]], axis=2)
     for defects in (Defects(), USUAL):
-        for samples, looks in ((None, 8), (121, 4)):
+        for samples, looks in ((None, 8), (112, 4)):
             shard = Shard(cases.rows[faults].reset_index(drop=True), late[:, :, :samples])
             told = model.follow(*from_shard(model.inputs, shard, defects).observation)
             live = [streamed(model, window, defects) for window in shard.window[:8]]
