@@ -11,7 +11,7 @@ from cluster.scaling import speeds
 from dsa.report.scaling import advice, scaling_report
 from dsa.workflows.bank import Bank
 from dsa.workflows.cost import CostSettings, cost_study
-from dsa.workflows.target import TransferSettings
+from dsa.workflows.transfer.target import TransferSettings
 from jobs.cli import run_script
 from jobs.common.folders import lasting_folder
 from jobs.common.learning import REPORT, Learning

@@ -12,9 +12,9 @@ from dsa.errors import InputError
 from dsa.learn.trust.calibration import Risk
 from dsa.report.models import transfer_report
 from dsa.sim.engine import SimulationSettings
-from dsa.workflows import transfer as workflow
 from dsa.workflows.bank import Bank
-from dsa.workflows.target import TransferSettings
+from dsa.workflows.transfer import job as workflow
+from dsa.workflows.transfer.target import TransferSettings
 from jobs.cli import run_script
 from jobs.common.folders import lasting_folder
 from jobs.common.learning import Learning, ModelPmus, RiskOptions, model_output

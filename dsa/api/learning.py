@@ -13,7 +13,7 @@ from dsa.grids.mix import AnyMix
 
 if TYPE_CHECKING:
     from dsa.learn.model import Model
-    from dsa.workflows.transfer import TransferResult
+    from dsa.workflows.transfer.job import TransferResult
 
 
 def load_model(folder: str | PathLike[str] | Folder) -> "Model":
@@ -43,8 +43,8 @@ def transfer(
     from dsa.pmu.defects import ORDINARY, Defects
     from dsa.report.models import transfer_report
     from dsa.workflows.bank import Bank
-    from dsa.workflows.target import TransferSettings
-    from dsa.workflows.transfer import transfer
+    from dsa.workflows.transfer.job import transfer
+    from dsa.workflows.transfer.target import TransferSettings
 
     def taken(kind: Any) -> Any:
         return kind(**{name: options.pop(name) for name in kind.model_fields if name in options})

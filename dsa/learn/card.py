@@ -1,10 +1,10 @@
 """What a model says of itself: its design, what it covers, how it was made, and how far it can be trusted."""
 
-from typing import Any
+from typing import Any, Self
 
 from dsa.data.dataset import Dataset
 from dsa.learn.core.coverage import Coverage
-from dsa.learn.core.examples import Reader
+from dsa.learn.core.examples import Examples, Reader
 from dsa.learn.core.task import Task, criteria_in
 from dsa.learn.tasks import TASKS, Design
 from dsa.learn.trust.calibration import Calibration
@@ -48,6 +48,10 @@ class Card(Settings):
     def bound(self) -> str:
         """How far its "stable" can be trusted."""
         return self.calibration.statement if self.calibration else 'This model is uncalibrated: it never says "stable".'
+
+    def taught_by(self, labelled: Examples, **origin: str) -> Self:
+        labels = {"labels": len(labelled), "label_statuses": labelled.cases.status.value_counts().to_dict()}
+        return self.model_copy(update={"provenance": self.provenance | labels | origin})
 
     def caveats(self, dataset: Dataset) -> list[str]:
         """Why figures on this dataset may not be what a test of this model should show."""

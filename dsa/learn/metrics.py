@@ -55,6 +55,7 @@ class Evaluation(Score):
     looks: list[LookScore] = Field(default_factory=list)
     kinds: dict[str, KindScore] = Field(default_factory=dict)
     median_verdict_s: float | None = None
+    unseen: dict[str, int] = Field(default_factory=dict)  # by the truth: cases that did not set the trigger off
     machine_named: float | None = None  # percent of the true alarms that name the machine which swings farthest
 
     @property
@@ -99,14 +100,13 @@ def evaluate(model: Model, test: Examples) -> Evaluation:
         hard_cases=card.task.hard_cases(test, alarm_s),
         baselines={"majority": score(unstable, np.full(len(test), unstable.mean() > 0.5))} | card.task.baselines(test),
         doubts=dict(zip(reasons.tolist(), counts.tolist(), strict=True)),
-        **({} if seen.checks is None else _over_time(model, test, told, times_s)),
+        **({} if seen.checks is None else _over_time(model, test, told, times_s, cleared)),
     )
 
 
-def _over_time(model: Model, test: Examples, told: Assessment, times_s: Floats) -> dict[str, Any]:
+def _over_time(model: Model, test: Examples, told: Assessment, times_s: Floats, cleared: Flags) -> dict[str, Any]:
     unstable, decided = test.unstable, told.verdict != Verdict.UNCERTAIN
     right = _alarms(told) == unstable[:, None]
-    cleared = unstable & (told.verdict == Verdict.STABLE).any(axis=1)
     verdict_s = np.where(decided.any(axis=1), times_s[decided.argmax(axis=1)], np.nan)
 
     def of_kind(members: Flags) -> KindScore:
@@ -120,7 +120,7 @@ def _over_time(model: Model, test: Examples, told: Assessment, times_s: Floats) 
             median_verdict_s=_median(verdict_s[members]),
         )
 
-    raised, kinds = told.verdict == Verdict.UNSTABLE, test.kinds
+    raised, kinds, unseen = told.verdict == Verdict.UNSTABLE, test.kinds, ~test.cases.seen.to_numpy(bool)
     caught = np.flatnonzero(raised[:, -1] & (test.cases.plant > 0))
     named = model.network.at_risk(test.rows[caught])[np.arange(len(caught)), raised[caught].argmax(axis=1)]
     return {
@@ -130,6 +130,7 @@ def _over_time(model: Model, test: Examples, told: Assessment, times_s: Floats) 
         ],
         "kinds": {kind: of_kind(kinds == kind) for kind in np.unique(kinds).tolist() if kind},
         "median_verdict_s": _median(verdict_s),
+        "unseen": {"stable": (unseen & ~unstable).sum(), "unstable": (unseen & unstable).sum()},
         "machine_named": percent((named == test.cases.plant.to_numpy()[caught, None]).any(1)) if named.size else None,
     }
 

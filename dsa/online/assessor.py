@@ -13,7 +13,17 @@ from dsa.learn.trust.verdicts import Doubt, Verdict
 from dsa.online.judge import Finding, generators_at, judge_window, require_post_fault, total_vector_error
 from dsa.online.recordings.records import Record
 from dsa.pmu.aftermath import SECOND_EVENT, Aftermath, second_event
-from dsa.pmu.onset import cut_window, find_onset, frame_noise, recorded_noise, step_limits, window_frames
+from dsa.pmu.onset import (
+    cut_window,
+    find_onset,
+    frame_noise,
+    latest_trigger,
+    lookback,
+    recorded_noise,
+    step_limits,
+    was_moving,
+    window_frames,
+)
 from dsa.pmu.window import SAMPLES
 
 LEVELS = [Verdict.STABLE, Verdict.UNCERTAIN, Verdict.UNSTABLE]
@@ -32,6 +42,7 @@ class Event:
     aftermath: Aftermath
     restarted: int  # the frame of its latest step
     disturbed: int  # the latest frame that was not quiet
+    began_earlier: bool  # than any event that the model has learnt did, before it set the trigger off
     verdict: Verdict | None = None
     looked: int = 0  # the samples that the network has read
     told: bool = False  # whether any finding of the network has been reported
@@ -144,7 +155,7 @@ class Assessor:
             if not event and not disturbed:
                 return []
             if not event:
-                reports.append(self._report("event", event := self._open(number, frames)))
+                reports.append(self._report("event", event := self._open(number, frames, limits)))
             elif disturbed:
                 event.onset = event.onset if event.looked else number  # a late frame shows that it began earlier
                 event.disturbed = max(event.disturbed, number)
@@ -162,17 +173,20 @@ class Assessor:
             reports.append(self._close(event, "the grid is quiet"))
         return reports
 
-    def _open(self, number: int, frames: Floats) -> Event:
+    def _open(self, number: int, frames: Floats, limits: Floats) -> Event:
         self.events += 1
         before = cut_window(frames, self.rate_hz, len(frames) - 1)[:, 0]
         aftermath = Aftermath(self.rate_hz, before, self.model.card.coverage.angle_limit_deg, self.model.looks[-1])
-        self.event = Event(self.events, number, aftermath, number, number)
+        late = max(window_frames(self.rate_hz, latest_trigger(self.model.looks)), lookback(self.rate_hz))
+        began_earlier = was_moving(frames[-self._kept : -1 - late], self.rate_hz, limits)
+        self.event = Event(self.events, number, aftermath, number, number, began_earlier)
         return self.event
 
     def _tell(self, event: Event, finding: Finding) -> list[Report]:
         """Report what the network finds, if that is news. An early look that is not sure is none."""
-        if event.second and finding.verdict == Verdict.STABLE:
-            finding = replace(finding, verdict=Verdict.UNCERTAIN, reason=SECOND_EVENT)
+        if (event.second or event.began_earlier) and finding.verdict == Verdict.STABLE:
+            reason = Doubt.SECOND_EVENT if event.second else Doubt.BEGAN_EARLIER
+            finding = replace(finding, verdict=Verdict.UNCERTAIN, reason=reason.value)
         unsure = finding.verdict == Verdict.UNCERTAIN and not event.judged and event.verdict != Verdict.STABLE
         if unsure or event.verdict == Verdict.UNSTABLE or (event.told and finding.verdict == event.verdict):
             return []

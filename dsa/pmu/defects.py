@@ -3,12 +3,12 @@
 import math
 import zlib
 from functools import cache
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
-from dsa.arrays import Floats, Ints
+from dsa.arrays import Flags, Floats, Ints
 from dsa.pmu.onset import HIGHEST_RATE_HZ, LOWEST_RATE_HZ, cut_window, find_onset, step_limits
 from dsa.pmu.window import ANGLE, FREQUENCY, SAMPLES, VOLTAGE
 from dsa.settings import Settings
@@ -31,6 +31,12 @@ ORDINARY_LIMITS: dict[str, Any] = {
 ORDINARY_RATES, ORDINARY_CLASSES = (25, 30, 30, 50, 60, 60, 100, 120), ("P", "P", "M")
 # Shares of the cases whose ordinary PMUs are ideal, include silent ones, lose frames, and are silenced by the event.
 IDEAL_SHARE, SILENT_SHARE, DROPPING_SHARE, STRUCK_SHARE = 0.2, 0.6, 0.3, 0.05
+
+
+class Triggered(NamedTuple):
+    windows: Floats  # [case, channel, sample, PMU]
+    reached: Ints  # the samples that each holds
+    seen: Flags  # whether it set the trigger off. If not, its window starts at the event's true start
 
 
 class Defects(Settings):
@@ -82,32 +88,33 @@ class Defects(Settings):
 
     def windows(self, simulated: Floats) -> Floats:
         """`triggered`, where only a whole window will do."""
-        return self.triggered(simulated, simulated.shape[2])[0]
+        return simulated if self.ideal else self.triggered(simulated, simulated.shape[2]).windows
 
-    def triggered(self, simulated: Floats, least: int) -> tuple[Floats, Ints]:
-        """[case, channel, sample, PMU], found and aligned as in a live stream, and the samples that each reaches.
+    def triggered(self, simulated: Floats, least: int) -> Triggered:
+        """Events found and aligned as in a live stream.
 
-        An event far from every PMU sets the trigger off late. Where that leaves fewer than `least` samples, or it
-        stays silent, the window is kept as it stands.
+        One that is far from every PMU sets the trigger off late. It counts as seen if that leaves `least` samples.
         """
-        reached = np.full(len(simulated), simulated.shape[2])
-        if self.ideal and least >= simulated.shape[2]:
-            return simulated, reached
-        measured = np.empty(simulated.shape, np.float32)
+        count = len(simulated)
+        found = Triggered(np.empty(simulated.shape, np.float32), np.empty(count, int), np.empty(count, bool))
         for case, window in enumerate(simulated):
-            measured[case], reached[case] = self._measured(window, least)
-        return measured, reached
+            found.windows[case], found.reached[case], found.seen[case] = self._measured(window, least)
+        return found
 
-    def _measured(self, window: Floats, least: int) -> tuple[Floats, int]:
+    def _measured(self, window: Floats, least: int) -> tuple[Floats, int, bool]:
         rate, (_, samples, pmus) = self.frame_rate, window.shape
         limits = self.step_limits(pmus)
         if self.ideal and find_onset(np.ascontiguousarray(window[:, :2].swapaxes(0, 1)), rate, limits):
-            return window, samples
+            return window, samples, True
         frames = self.frames(window, fault := math.ceil(LEAD_S * rate))
         in_time = fault + math.ceil(LATEST_ONSET_S * rate)
-        onset = find_onset(frames[: in_time + max(samples - least, 0) * rate // PMU_RATE_HZ + 1], rate, limits) or fault
+        onset = find_onset(frames[: in_time + max(samples - least, 0) * rate // PMU_RATE_HZ + 1], rate, limits)
+        if onset is None:
+            return window if self.ideal else cut_window(frames, rate, fault, samples), samples, False
+        if self.ideal and least >= samples:
+            return window, samples, True
         lost = math.ceil(max(onset - in_time, 0) * PMU_RATE_HZ / rate)
-        return cut_window(frames, rate, onset, samples), samples - lost
+        return cut_window(frames, rate, onset, samples), samples - lost, True
 
     def step_limits(self, pmus: int) -> Floats:
         """The trigger's, on PMUs with this noise."""
@@ -165,20 +172,20 @@ class DefectRange(Defects):
         within |= {"frame_rate": other.frame_rate >= self.frame_rate, "pmu_class": True}
         return all(within[n] if n in self.varied else getattr(other, n) == getattr(self, n) for n in ORDINARY_LIMITS)
 
-    def _measured(self, window: Floats, least: int) -> tuple[Floats, int]:
+    def _measured(self, window: Floats, least: int) -> tuple[Floats, int, bool]:
         rng = np.random.default_rng([_seed_of(window), 0])
         drawn = Defects().model_dump() if rng.random() < IDEAL_SHARE else self._draw(rng)
         pmus = Defects(**self.model_dump(exclude={"varied"}) | {name: drawn[name] for name in self.varied})
-        measured, reached = pmus._measured(window, least)
+        measured, reached, seen = pmus._measured(window, least)
         if pmus.ideal:
-            return measured, reached
+            return measured, reached, seen
         # Instrument transformers err by as much as the noise, and the same way throughout.
         bias = rng.standard_normal((2, window.shape[2]), np.float32) * pmus.noise[:FREQUENCY, None]
         measured[VOLTAGE] *= 1 + bias[VOLTAGE]
         measured[ANGLE] += bias[ANGLE]
         if "missing_pmus" in self.varied and not pmus.missing_pmus and rng.random() < STRUCK_SHARE / (1 - SILENT_SHARE):
             measured[:, :, np.nan_to_num(window[VOLTAGE, 0] - window[VOLTAGE, 2]).argmax()] = np.nan
-        return measured, reached
+        return measured, reached, seen
 
     def _draw(self, rng: np.random.Generator) -> dict[str, Any]:
         return {

@@ -6,6 +6,7 @@ simulated defects all come through here, so a calibration holds for the alignmen
 
 import math
 import warnings
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -20,6 +21,7 @@ SMALLEST_STEP = np.array([[0.02], [2.0]], np.float32)  # pu and degrees: smaller
 NOISE_MARGIN = 10  # times a frame's noise, which is seven times that of a difference between two frames
 FEWEST_QUIET_FRAMES = 8
 STEADY_S = 0.25  # the state before an event is a mean over this long, which thins its noise
+LATE_SAMPLES = 120  # are recorded past a model's last look, for events that set the trigger off late
 
 
 def step_limits(noise: Floats) -> Floats:
@@ -55,10 +57,20 @@ def window_frames(rate_hz: float, samples: int = SAMPLES) -> int:
     return math.ceil(seconds_in(samples) * rate_hz - 1e-6)
 
 
+def latest_trigger(looks: Sequence[int]) -> int:
+    """Samples into an event, up to which a model of these looks has surely learnt from late triggers."""
+    return min(looks[-1] - looks[0], LATE_SAMPLES) + 1
+
+
 def find_onset(frames: Floats, rate_hz: float, limits: Floats, start: int = 1) -> int | None:
     """The first disturbed frame from `start` on."""
     onset = _first_disturbed(frames, start, lookback(rate_hz), limits)
     return None if onset < 0 else onset
+
+
+def was_moving(frames: Floats, rate_hz: float, limits: Floats) -> bool:
+    """Whether the last frame is a whole step away from any before it, however slowly it got there."""
+    return any(_differs(frames[-1], earlier, limits) for earlier in frames[:: -lookback(rate_hz)])
 
 
 def cut_window(frames: Floats, rate_hz: float, onset: int, samples: int = SAMPLES) -> Floats:

@@ -50,6 +50,16 @@ def called_stable(figures: Evaluation) -> str:
     return f"{counts['stable']:,} of {unstable:,} unstable cases were called stable ({share:.2f}%)."
 
 
+def unseen(figures: Evaluation) -> str | None:
+    """The events that these figures flatter."""
+    if not (count := sum(figures.unseen.values())):
+        return None
+    return (
+        f"{count:,} events ({figures.unseen['unstable']:,} of them unstable) began too faintly for these PMUs to see. "
+        "They are judged here from their true start, but a stream gives no verdict on one until it has grown."
+    )
+
+
 def bound(card: Card) -> str:
     """With its scope in words, where release 0.1.0 stored a hash."""
     return card.bound.replace(card.calibration.scope, card.scope) if card.calibration else card.bound

@@ -13,9 +13,9 @@ from dsa.report import cover, figures
 from dsa.report.page import render
 from dsa.report.plots import BLUE, GREY, RED, bars, lines, plot
 from dsa.workflows.adapt import AdaptResult
-from dsa.workflows.example_swings import Swing
 from dsa.workflows.result import CurvePoint, ModelResult
-from dsa.workflows.transfer import TransferResult
+from dsa.workflows.transfer.example_swings import Swing
+from dsa.workflows.transfer.job import TransferResult
 
 # The swings are chosen by the best guess, so their stored titles must not pass for verdicts.
 SWING_TITLES = {
@@ -69,6 +69,7 @@ def _shared(result: ModelResult) -> dict[str, Any]:
         "calibration": bounded,
         "unshown": figures.unshown_kinds(bounded) if bounded else [],
         "past_the_bound": figures.past_the_bound(result, card),
+        "unseen": figures.unseen(result),
         "limits": cover.limits(card),
         "looks": plot(partial(_draw_looks, result.looks)) if len(result.looks) > 1 else None,
         "kind_headings": figures.KIND_HEADINGS,

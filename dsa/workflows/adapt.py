@@ -19,7 +19,7 @@ from dsa.data.storage import MANIFEST, Folder
 from dsa.errors import InputError
 from dsa.grids.mix import AnyMix, Mix
 from dsa.grids.sampling.domain import Domain, mix_of
-from dsa.grids.study import Study, stream_seed
+from dsa.grids.study import Study
 from dsa.learn.card import Card
 from dsa.learn.core.coverage import Coverage
 from dsa.learn.core.examples import Examples, ExampleStore, Reader, read_examples, stored_examples
@@ -35,10 +35,11 @@ from dsa.pmu.defects import Defects
 from dsa.settings import Settings
 from dsa.workflows.active import ActiveLearning, FromCandidates, Label, Round
 from dsa.workflows.compute import Compute, read_costs
-from dsa.workflows.growing import CPU_MINUTES, Growth
 from dsa.workflows.result import MODEL, CurvePoint, ModelResult
-from dsa.workflows.target_cases import Streams
-from dsa.workflows.whole_grid import MANY_LABELS, Exploring, WholeGridLearner, is_whole_grid
+from dsa.workflows.streams import Streams
+from dsa.workflows.whole_grid.growing import CPU_MINUTES, Growth
+from dsa.workflows.whole_grid.learner import MANY_LABELS, WholeGridLearner, is_whole_grid
+from dsa.workflows.whole_grid.rounds import Exploring
 
 KIND = "adaptation"
 Stop = Literal["budget", "target score", "point where it stopped improving"]
@@ -162,6 +163,11 @@ class _Adaptation:
         return self.old.card.task.reader(self.old.inputs, self.defects)
 
     @property
+    def _streams(self) -> Streams:
+        """Apart from any points that the old model was trained or adapted on."""
+        return Streams(self.folder, self.recipe, self._reader, self.recipe.seed, self.compute, f"{self.old.digest}/")
+
+    @property
     def _budget(self) -> int | None:
         """If one was given."""
         return self.retuning.budget if "budget" in self.retuning.model_fields_set else None
@@ -169,7 +175,7 @@ class _Adaptation:
     def run(self) -> None:
         old, folder = self.old, self.folder
         card, candidates = self._candidates()
-        test = self._drawn("test", self.settings.test_cases)
+        test = self._streams.drawn("test", self.settings.test_cases)
         labels_hold = self._labels_hold(self.source) if self.source else None
         start, few = Model(card, old.network), (self._budget or MANY_LABELS) < MANY_LABELS
         until_good = is_whole_grid(old) and not few
@@ -224,13 +230,12 @@ class _Adaptation:
             stage.simulations = stored_examples(self.folder / "labels").simulations
         ids_per_point = start.card.task.ids_per_point(self.recipe)
         return learning, self.compute.calibration_cases(
-            self.folder, self._store("calibration"), ids_per_point, self.risk
+            self.folder, self._streams.store("calibration"), ids_per_point, self.risk
         )
 
     def _until_good(self, start: Model) -> tuple[ActiveLearning, Examples]:
         """Store the model. Gives its rounds, and its calibration cases."""
-        seed = stream_seed(self.recipe.seed, f"{self.old.digest}/growth")
-        streams = Streams(self.folder, self.recipe, self._reader, seed, self.compute)
+        streams = replace(self._streams, prefix=f"{self.old.digest}/growth/")
         growth = Growth(streams, self._budget, 60 * self.settings.cpu_minutes, self.retuning.strategy == "random")
         held_out = growth.calibration(self.risk)
         return growth.learn(WholeGridLearner(start, None, self.recipe.seed))[0], held_out
@@ -245,22 +250,14 @@ class _Adaptation:
             and all(then["simulation"][key] == getattr(now.settings, key) for key in ("angle_limit_deg", "duration_s"))
         )
 
-    def _store(self, name: str, stream: str | None = None) -> ExampleStore:
-        # The old model's digest keeps these points apart from any that it was trained or adapted on.
-        seed = stream_seed(self.recipe.seed, f"{self.old.digest}/{stream or name}")
-        return ExampleStore(self.folder / name, replace(self.recipe, seed=seed), self._reader)
-
     def _queries(self, name: str) -> ExampleStore:
         """For labels of the candidates."""
-        store = self._store(name, "learning")
+        store = self._streams.store(name, "learning")
         return replace(store, recipe=self.old.card.task.queries(store.recipe))
-
-    def _drawn(self, name: str, count: int) -> Examples:
-        return self.compute.gather(self.folder, f"Simulating the {name} cases", self._store(name), np.arange(count))
 
     def _candidates(self) -> tuple[Card, Examples]:
         """The card of a model for the new conditions, and unlabelled samples of them."""
-        old, store = self.old.card, self._store("candidates", "learning")
+        old, store = self.old.card, self._streams.store("candidates", "learning")
         ids = np.arange(max(self.settings.candidates, self.retuning.budget))
         with self.compute.stage(self.folder, old.task.unlabelled_stage) as stage:
             design, candidates = old.task.unlabelled(old.design, store, self.compute.pool, ids, stage.on_progress)
@@ -273,7 +270,7 @@ class _Adaptation:
     def _stopping_rule(self) -> Callable[[Sequence[Round]], bool] | None:
         if self.settings.target_score is None:
             return None
-        validation = self._drawn("validation", self.settings.validation_cases)
+        validation = self._streams.drawn("validation", self.settings.validation_cases)
         validation.require_both_classes("the validation cases")
         return partial(_reaches, self.settings.target_score, validation.encoded(self.old.network.encode))
 

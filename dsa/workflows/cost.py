@@ -27,7 +27,7 @@ from dsa.settings import Settings
 from dsa.workflows.active import Fit
 from dsa.workflows.bank import Bank, build_bank, method_for
 from dsa.workflows.compute import RESULT, Compute, spent_s
-from dsa.workflows.target import Learner, TransferSettings
+from dsa.workflows.transfer.target import Learner, TransferSettings
 
 KIND, CURVES = "scaling study", "curves.json"
 SCRATCH, TRANSFER, ACTIVE = "From scratch", "Transfer", "Active transfer"

@@ -16,7 +16,7 @@ def verdicts_text(figures: Evaluation, card: Card, notes: Sequence[str] = ()) ->
     failed = f", counting {figures.failed:,} that the solver could not finish" if figures.failed else ""
     lines.append(f"Verdicts on {figures.cases:,} cases ({number(figures.unstable_share, 2, '%')} unstable{failed}):")
     lines += [f"  {verdict:<9} {share:6.2f}%  {outcome}" for verdict, share, outcome in words.verdicts_given(figures)]
-    lines += filter(None, [words.called_stable(figures), words.past_the_bound(figures, card)])
+    lines += filter(None, [words.called_stable(figures), words.past_the_bound(figures, card), words.unseen(figures)])
     if len(figures.looks) > 1 and figures.median_verdict_s is not None:
         lines.append(f"The median verdict came {figures.median_verdict_s:.2f} s after the event began.")
     if words.says_stable(card):

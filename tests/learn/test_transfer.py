@@ -19,11 +19,11 @@ from dsa.learn.trust.calibration import Risk
 from dsa.papers.transfer import QUICK_METHOD, QUICK_SIZES, Reproduction
 from dsa.papers.transfer_report import PUBLISHED, reproduction_report
 from dsa.report.models import transfer_report
-from dsa.workflows import transfer as workflow
 from dsa.workflows.bank import Bank
 from dsa.workflows.compute import Compute
 from dsa.workflows.cost import ACTIVE, TRANSFER, CostSettings, cost_study
-from dsa.workflows.target import TransferSettings
+from dsa.workflows.transfer import job as workflow
+from dsa.workflows.transfer.target import TransferSettings
 from jobs.cli import main
 
 PLAN = TransferSettings(budget=50, test_cases=320, candidates=320, shortlist=1, folds=2)

@@ -16,6 +16,7 @@ from dsa.errors import InputError
 from dsa.grids.mix import EventKind, FieldMix
 from dsa.grids.study import Study
 from dsa.learn.core.retuning import Retuning
+from dsa.learn.metrics import evaluate
 from dsa.learn.postfault import sites
 from dsa.learn.postfault.examples import from_shard
 from dsa.learn.postfault.features import scale_free_features
@@ -25,9 +26,9 @@ from dsa.pmu.defects import ORDINARY, Defects
 from dsa.sim.settings import SimulationSettings
 from dsa.workflows.adapt import AdaptSettings, adapt
 from dsa.workflows.evaluate import evaluate_on
-from dsa.workflows.target import TransferSettings
-from dsa.workflows.transfer import transfer
-from dsa.workflows.whole_grid import stopped_improving
+from dsa.workflows.transfer.job import transfer
+from dsa.workflows.transfer.target import TransferSettings
+from dsa.workflows.whole_grid.rounds import stopped_improving
 
 USUAL = Defects(frame_rate=30, pmu_class="P", tve=0.5, missing_pmus=5)
 RISK = Risk(miss_rate=5, calibration_cases=1800)
@@ -119,6 +120,23 @@ def test_stable_is_withdrawn_when_a_second_fault_comes(model, cases):
     assert "stable" not in [r["verdict"] for r in later]
 
 
+def test_an_event_that_follows_an_unseen_drift_is_not_stable(model, cases):
+    logits = model.assess_windows(cases.window).logit
+    frames = USUAL.frames(cases.window[np.where(cases.rows.kind == "normal_clearing", logits, 0).argmin()], 120)
+    for drift_deg, told in ((0, ""), (6, "the grid was already moving before this event was seen")):
+        frames[:, 1, :3] += np.interp(np.arange(len(frames)), [30, 80], [-drift_deg, 0])[:, None]
+        assessor = Assessor(model, 30)
+        reports = [r for k, frame in enumerate(frames) for r in assessor.push(k, frame) if r["type"] == "verdict"]
+        assert [(r["time_s"] > 3.9, r["reason"]) for r in reports] == [(True, told)]
+
+
+def test_events_that_no_stream_would_see_are_counted(model, cases):
+    faint = cases.window[:, :, :1] + np.float32(1e-3) * (cases.window - cases.window[:, :, :1])
+    unstable = (cases.rows.status != "stable").sum()
+    figures = evaluate(model, from_shard(model.inputs, replace(cases, window=faint), USUAL))
+    assert figures.unseen["stable"] == len(faint) - unstable and 0 < figures.unseen["unstable"] <= unstable
+
+
 def test_an_event_that_triggers_late_is_calibrated_as_a_stream_sees_it(model, cases):
     """Each event is put off by 0.4 s, which is how a faint start looks to the trigger."""
     faults = (cases.rows.kind == "long_fault").to_numpy()
@@ -171,7 +189,7 @@ def test_adapting_takes_worse_pmus_but_not_other_ones(model, study, tmp_path):
     ("shares", "stops"), [([9, 5, 3], False), ([5, 3, 3], False), ([3, 3, 4], True), ([0.1], True)]
 )
 def test_labelling_stops_once_the_verdicts_no_longer_improve(shares, stops, monkeypatch):
-    monkeypatch.setattr("dsa.workflows.whole_grid.undecided_or_wrong", lambda share, _: share / 100)
+    monkeypatch.setattr("dsa.workflows.whole_grid.rounds.undecided_or_wrong", lambda share, _: share / 100)
     assert stopped_improving(None, [(None, share) for share in shares]) == stops
 
 

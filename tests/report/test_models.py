@@ -17,7 +17,7 @@ from dsa.pmu.defects import ORDINARY
 from dsa.report.models import adapt_report, transfer_report
 from dsa.workflows.adapt import AdaptResult
 from dsa.workflows.result import MODEL, ModelResult
-from dsa.workflows.transfer import TransferResult
+from dsa.workflows.transfer.job import TransferResult
 from jobs.cli import main
 from jobs.common.learning import figures_text
 from jobs.common.verdicts import kinds_text, verdicts_text

@@ -16,13 +16,13 @@ from dsa.learn.postfault.modes import WholeGridInputs, look_at
 from dsa.learn.postfault.sites import scenarios
 from dsa.pmu.checks import Checks, Quality
 from dsa.pmu.defects import Defects
+from dsa.pmu.onset import LATE_SAMPLES
 from dsa.pmu.window import SAMPLES, WINDOW_S, seconds_in
 from dsa.sim.results import Status
 
 KEPT = ["case_id", "name", "operating_point", "status", "duration_s", "max_angle_deg", "separation_s"]
 SPREADS = ["angle_spread_deg", "angle_change_spread_deg"]  # for the threshold baselines
 NO_PLANT = 0
-LATE_SAMPLES = 120  # are recorded past a model's last look, for events that set the trigger off late
 
 
 def recording(recipe: Recipe, looks: Sequence[int], late: int = LATE_SAMPLES) -> Recipe:
@@ -42,13 +42,13 @@ def observe(inputs: Inputs, windows: Floats, quality: Sequence[Quality]) -> Obse
 
 def from_shard(inputs: Inputs, shard: Shard, defects: Defects = Defects()) -> Examples:
     looks, rows = inputs.looks if isinstance(inputs, WholeGridInputs) else (SAMPLES,), shard.rows
-    windows, reached = defects.triggered(shard.window[:, :, : looks[-1] + LATE_SAMPLES], looks[0])
+    windows, reached, seen = defects.triggered(shard.window[:, :, : looks[-1] + LATE_SAMPLES], looks[0])
     features, dips, checks = observe(inputs, windows, [Quality.of_defects(defects, samples) for samples in reached])
     cases = rows.reindex(columns=KEPT)
     cases[SPREADS] = angle_spreads_deg(shard.window[:, :, : looks[-1]])
     stable = cases.status == Status.STABLE
     cases["margin"] = margin(cases.max_angle_deg, cases.separation_s, stable, limit_deg=360.0, quick_s=WINDOW_S)
-    cases = cases.assign(**scenarios(rows), plant=leading_plants(rows))
+    cases = cases.assign(**scenarios(rows), plant=leading_plants(rows), seen=seen)
     cases[CHECKS] = checks and checks.packed()
     if dips and (defects.missing_pmus or np.isnan(dips.pu).any()):
         cases[DIPS], cases[DIP_S] = list(dips.pu), dips.seconds

@@ -30,6 +30,7 @@ class Doubt(StrEnum):
     FAULT_ON = "the voltage has not recovered: a fault may still be on"
     NO_FAULT = "no cleared fault is seen, and the model covers only those"
     SECOND_EVENT = aftermath.SECOND_EVENT
+    BEGAN_EARLIER = "the grid was already moving before this event was seen"
     NO_BOUND = "the model is not calibrated to say stable"
     CLOSE = "too close to call"
 

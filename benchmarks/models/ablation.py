@@ -1,6 +1,6 @@
 """What each part of the default method is worth, on development cases that no headline figure uses.
 
-python -m benchmarks.ablation FOLDER BANK
+python -m benchmarks.models.ablation FOLDER BANK
 
 Half of the operating points offer candidates and the other half are the test. Each row is the mean of several splits.
 """

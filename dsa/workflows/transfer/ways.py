@@ -22,11 +22,14 @@ from dsa.pmu.window import SAMPLES
 from dsa.workflows.active import ActiveLearning
 from dsa.workflows.bank import POOLED, Bank, build_bank
 from dsa.workflows.compute import Compute, spent_s
-from dsa.workflows.growing import Growth
 from dsa.workflows.result import MODEL
-from dsa.workflows.target import Learner, Ranked, TransferSettings
-from dsa.workflows.target_cases import Streams, split_dataset, untrained_for_dataset, untrained_for_recipe
-from dsa.workflows.whole_grid import MANY_LABELS, Exploring, WholeGridLearner, looks_for, scale_free
+from dsa.workflows.streams import Streams
+from dsa.workflows.transfer.held_out import split_dataset
+from dsa.workflows.transfer.target import Learner, Ranked, TransferSettings
+from dsa.workflows.whole_grid.growing import Growth
+from dsa.workflows.whole_grid.learner import MANY_LABELS, WholeGridLearner, looks_for, scale_free
+from dsa.workflows.whole_grid.rounds import Exploring
+from dsa.workflows.whole_grid.untrained import untrained_for_dataset, untrained_for_recipe
 
 RANKING, SCRATCH = "sources.json", "scratch"
 RANKED_ON = 300  # labels at most

@@ -19,7 +19,7 @@ from dsa.learn.postfault.similarity import dissimilarity
 from dsa.settings import Settings
 from dsa.workflows.active import ActiveLearning, Fit, FromCandidates, Label
 from dsa.workflows.bank import POOLED, Bank, Source, method_profiles
-from dsa.workflows.growing import CPU_MINUTES
+from dsa.workflows.whole_grid.growing import CPU_MINUTES
 
 LEAST_GAIN = 0.02  # in log loss
 PAPER_LABELS = 300
@@ -126,8 +126,7 @@ class Learner:
         return ActiveLearning(folder, first, label, fit, query, self.settings.labels)
 
     def model(self, network: NeuralNetwork, labelled: Examples, **origin: str) -> Model:
-        labels = {"labels": len(labelled), "label_statuses": labelled.cases.status.value_counts().to_dict()}
-        return Model(self.card.model_copy(update={"provenance": self.card.provenance | labels | origin}), network)
+        return Model(self.card.taught_by(labelled, **origin), network)
 
 
 def _clearly_lower(losses: Floats, others: Floats) -> bool:

@@ -1,4 +1,4 @@
-"""From a source bank to a tested model of the target grid.
+"""A transfer from start to end.
 
 The job's folder gets `model/`, `result.json` and `costs.json`. The rest is there so that the job can resume.
 """
@@ -26,11 +26,11 @@ from dsa.learn.trust.calibration import Risk
 from dsa.pmu.defects import ORDINARY, Defects
 from dsa.workflows.bank import POOLED, Bank, method_for
 from dsa.workflows.compute import Compute, Costs, read_costs
-from dsa.workflows.example_swings import EXAMPLES, Swing, example_swings
 from dsa.workflows.result import MODEL, CurvePoint, ModelResult
-from dsa.workflows.target import TransferSettings
-from dsa.workflows.ways import RANKING, SCRATCH, Learnt, Transfer
-from dsa.workflows.whole_grid import at_key_looks, scale_free
+from dsa.workflows.transfer.example_swings import EXAMPLES, Swing, example_swings
+from dsa.workflows.transfer.target import TransferSettings
+from dsa.workflows.transfer.ways import RANKING, SCRATCH, Learnt, Transfer
+from dsa.workflows.whole_grid.learner import at_key_looks, scale_free
 
 KIND = "transfer"
 

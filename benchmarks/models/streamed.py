@@ -1,6 +1,6 @@
 """What `dsa watch` says of a dataset's cases as `dsa replay` streams them.
 
-python -m benchmarks.streamed MODEL DATASET [OPTION ...]
+python -m benchmarks.models.streamed MODEL DATASET [OPTION ...]
 
 The options describe the PMUs, and go to `replay`.
 """

@@ -1,6 +1,6 @@
 """What operators are told by a model from `dsa transfer`, through the installed command, on cases of a fresh seed.
 
-python -m benchmarks.transfer FOLDER standard|field SEED GRID [--dyr FILE] [--approximate] [--pmus FILE] [OPTION ...]
+python -m benchmarks.models.transfer FOLDER standard|field SEED GRID [--dyr FILE] [--approximate] [OPTION ...]
 
 `standard` is that mix with ideal PMUs, scored at 0.5 s. `field` is the default job, scored at every look with ordinary
 PMUs, and on events outside the mix. Further options go to `transfer`. The same command resumes.

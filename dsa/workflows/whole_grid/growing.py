@@ -1,6 +1,5 @@
 """Labelling until a whole-grid model is good, within a budget of CPU time."""
 
-import time
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -12,8 +11,9 @@ from dsa.learn.trust.calibration import Risk
 from dsa.sim.results import Status
 from dsa.workflows.active import ActiveLearning
 from dsa.workflows.compute import read_costs, spent_s
-from dsa.workflows.target_cases import Streams
-from dsa.workflows.whole_grid import FINAL, MANY_LABELS, MEMBERS, ROUND, Doubling, WholeGridLearner, stopped_improving
+from dsa.workflows.streams import Streams
+from dsa.workflows.whole_grid.learner import MANY_LABELS, WholeGridLearner
+from dsa.workflows.whole_grid.rounds import Doubling, stopped_improving
 
 VALIDATION = "validation"
 CPU_MINUTES = 25.0
@@ -44,7 +44,7 @@ class Growth:
         """Store the model, not yet calibrated. Gives its rounds, and all that it learnt from."""
         folder, compute, labels = self.streams.folder, self.streams.compute, self.streams.store("labels", "learning")
         validation = self._validation()
-        budget = self.budget or self._afford("labels", 1 - TESTING_SHARE, _training_s(learner, validation))
+        budget = self.budget or self._afford("labels", 1 - TESTING_SHARE, learner.training_s(validation))
         budget = self.budget or min(max(budget, MANY_LABELS), MOST_LABELS)
         query, enough = Doubling(labels.recipe, self.at_random), partial(stopped_improving, validation)
         first = np.arange(MANY_LABELS)
@@ -81,11 +81,3 @@ class Growth:
         case_s = DEARER * costs[f"Simulating the {VALIDATION} cases"]["cpu_s"] / VALIDATION_CASES + training_s
         left_s = self.cpu_s - spent_s(self.streams.folder)
         return self.streams.folder.once(f"affordable-{use}.json", lambda: max(int(share * left_s / case_s), 0))
-
-
-def _training_s(learner: WholeGridLearner, cases: Examples) -> float:
-    """For each label, over all rounds and the final training. A pass costs about four times what judging does."""
-    began_s = time.process_time()
-    learner.blank.logits(cases.rows)
-    pass_s = 4 * (time.process_time() - began_s) / len(cases) / learner.blank.card.design.model_dump()["members"]
-    return pass_s * (2 * ROUND.epochs + MEMBERS * FINAL.epochs)

@@ -1,4 +1,4 @@
-"""The figures of docs/accuracy.md: `python -m benchmarks.prefault speed|accuracy|active FOLDER`.
+"""The figures of docs/accuracy.md: `python -m benchmarks.models.prefault speed|accuracy|active FOLDER`.
 
 FOLDER keeps the datasets and models, so a second run goes on from the first. `speed` needs it to be new.
 """

@@ -1,7 +1,7 @@
 """The default pre-fault model on a grid's own dynamics, beside tuned gradient boosting.
 
-python -m benchmarks.prefault_grid heaviest LIST.csv GRID [--dyr FILE] [--count 100]
-python -m benchmarks.prefault_grid measure FOLDER TEST POINTS [POINTS ...]
+python -m benchmarks.models.prefault_grid heaviest LIST.csv GRID [--dyr FILE] [--count 100]
+python -m benchmarks.models.prefault_grid measure FOLDER TEST POINTS [POINTS ...]
 
 TEST and POINTS are datasets of `dsa simulate --operating-points`, each with a seed of its own.
 """

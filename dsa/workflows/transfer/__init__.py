@@ -1,0 +1,1 @@
+"""`dsa transfer`: from a source bank to a tested model of the target grid."""

@@ -1,0 +1,1 @@
+"""Learning a whole-grid model, for `transfer` and `adapt`."""
