@@ -14,7 +14,7 @@ from typing import Annotated, Literal
 import cyclopts
 import numpy as np
 
-from benchmarks.usage import DSA
+from benchmarks.usage import DSA, usage
 from dsa.api.common import study_of
 from dsa.data.simulate import LocalPool, Recipe
 from dsa.data.storage import Folder
@@ -45,7 +45,7 @@ def show(name, figures):
     unstable = figures["verdicts"]["unstable"]
     print(f"{name}: {unstable['stable']} of {sum(unstable.values()):,} unstable cases were called stable")
     print("  " + ", ".join(f"{key} {figures[key]}" for key in ("cases", "accuracy", "uncertain", "machine_named")))
-    for part in (*figures["looks"], *figures["kinds"].items(), figures["doubts"]):
+    for part in (*figures["looks"], *figures["kinds"].items(), figures["doubts"], figures["unseen"]):
         print("  ", part)
 
 
@@ -67,7 +67,9 @@ def main(
     study = [grid, f"--mix={mix}", *[f"--dyr={dyr}"] * bool(dyr), *[f"--pmus={pmus}"] * bool(pmus)]
     study += ["--approximate"] * approximate
     ideal, window_s = (["--ideal-pmus"], 0.5) if mix == "standard" else ([], 2)
-    made = dsa("transfer", *study, f"--out={folder / 'job'}", f"--seed={seed}", *ideal, *options)
+    job = ["transfer", *study, f"--out={folder / 'job'}", f"--seed={seed}", *ideal, *options]
+    print("With every process that it started:", usage(DSA, *job), flush=True)
+    made = dsa(*job)
     cpu_s = sum(stage["cpu_s"] for stage in made["costs"].values())
     print(f"{made['labels']:,} labels and {cpu_s / 60:.1f} CPU minutes. {made['calibration']['statement']}")
     print({name: baseline["accuracy"] for name, baseline in made["baselines"].items()})

@@ -20,7 +20,7 @@ from dsa.settings import Settings
 
 FIRST_DRAW = 1024
 SURPLUS = 2.1  # over the fewest unstable cases: the threshold then rests on the third worst, and fewer are uncertain
-AMPLE = 5  # likewise, where it can be afforded: the threshold then nears the miss rate
+AFFORDED = (1, 1.6, SURPLUS, 3.1, 5, 10)  # likewise, in turn: each brings the threshold nearer to the miss rate
 FREAK_SHARE = 0.2  # of the fewest unstable cases: with fewer in a kind, one freak would make every verdict uncertain
 RAREST_SHARE = 0.05  # of unstable cases, down to which drawing goes on until the bound has enough
 
@@ -137,7 +137,7 @@ def draw_calibration(
     most = least * len(kinds) if affordable is None else max(affordable, least)
     for kind in kinds:
         drawn.add(kind, min(FIRST_DRAW, least // len(kinds)))
-    for surplus in (1, SURPLUS, AMPLE) if affordable else (1, SURPLUS):
+    for surplus in AFFORDED if affordable else (1, SURPLUS):
         wanted = math.ceil(surplus * needed)
         for kind in sorted(kinds, key=lambda kind: drawn.lacking(kind, wanted)):
             while (more := drawn.lacking(kind, wanted)) and (left := most - drawn.cases.total()) > 0:

@@ -18,8 +18,9 @@ from dsa.workflows.whole_grid.rounds import Doubling, stopped_improving
 VALIDATION = "validation"
 CPU_MINUTES = 25.0
 VALIDATION_CASES, MOST_LABELS = 3000, 128_000
-CALIBRATION_SHARE, TESTING_SHARE = 0.35, 0.06  # of the CPU time that is left when each is planned
-DEARER = 1.3  # than a validation case, which shares its operating point with more others
+# Of the CPU time that is left when each is planned. Dear cases do more for the bound than for training.
+CALIBRATION_SHARE, TESTING_SHARE = 0.55, 0.06
+DEARER = 1.15  # than a validation case, which shares its operating point with more others
 OUTSIDE_SHARE = 0.04  # as many labels again are of events outside the field mix, to teach their danger
 
 
