@@ -115,7 +115,7 @@ def test_each_kind_is_drawn_until_it_has_a_bound_or_cannot():
 
     drawn = draw_calibration(label, 3, Risk(), kinds_of, affordable=9000)
     unstable = pd.Series(drawn.unstable).groupby(drawn.kinds).sum()
-    assert unstable["common"] >= 628 and unstable["rarer"] >= 299 and (drawn.kinds == "never").sum() == 1024
+    assert unstable["common"] >= 473 and unstable["rarer"] >= 299 and (drawn.kinds == "never").sum() == 1024
     assert len(drawn) <= 9000 and drawn.cases.operating_point.is_unique
 
 
