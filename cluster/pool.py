@@ -74,7 +74,7 @@ class SimulationPool:
 
         `then` runs in the actor, and again if the actor is lost before it replies.
         """
-        schedule = Schedule(np.asarray(case_ids), recipe.batch_size)
+        schedule = Schedule(recipe.batches(np.asarray(case_ids)))
         if len(case_ids):
             recipe.study.prepare()  # once here, and not in every actor
         order = ray.put((recipe, then))
@@ -82,7 +82,7 @@ class SimulationPool:
         try:
             while schedule.cases_left:
                 if time.monotonic() - reviewed_s >= TICK_S:
-                    self._end_hung(schedule, recipe.case_cost_s)
+                    self._end_hung(schedule, recipe.case_cost_s, recipe.longest_wait_s(len(case_ids)))
                     self._resize(schedule.waiting, schedule.cases_left * recipe.case_cost_s)
                     reviewed_s = time.monotonic()
                 self._feed(schedule, order)
@@ -150,12 +150,12 @@ class SimulationPool:
         else:
             schedule.interrupted(worker.task)
 
-    def _end_hung(self, schedule: Schedule, case_cost_s: float) -> None:
+    def _end_hung(self, schedule: Schedule, case_cost_s: float, wait_s: float) -> None:
         if not self._replies.empty():  # one of them may be from a worker that looks late
             return
         for worker in list(self._workers):
             waited_s, task = time.monotonic() - worker.since_s, worker.task
-            if task and waited_s > PATIENCE_S + SLOWEST * case_cost_s * len(task.case_ids):
+            if task and waited_s > PATIENCE_S + wait_s + SLOWEST * case_cost_s * len(task.case_ids):
                 self._dismiss(worker)
                 self._count_retry()
                 schedule.struck(task, "hung")

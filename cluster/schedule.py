@@ -26,11 +26,10 @@ class Task:
 class Schedule:
     """Every batch finishes once. One that keeps losing its worker is tried case by case, to find those at fault."""
 
-    def __init__(self, case_ids: Ints, batch_size: int) -> None:
-        self._case_ids, self._batch_size = case_ids, batch_size
-        self._fresh = deque(range(0, len(case_ids), batch_size))
+    def __init__(self, batches: list[Ints]) -> None:
+        self._fresh = deque(batches)
         self._again: deque[Task] = deque()
-        self.cases_left = len(case_ids)
+        self.cases_left = sum(map(len, batches))
 
     @property
     def waiting(self) -> int:
@@ -39,8 +38,7 @@ class Schedule:
     def take(self) -> Task:
         if self._again:
             return self._again.popleft()
-        start = self._fresh.popleft()
-        return Task(self._case_ids[start : start + self._batch_size])
+        return Task(self._fresh.popleft())
 
     def finished(self, task: Task) -> None:
         if (batch := task.trial_for) is None:

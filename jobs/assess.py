@@ -10,9 +10,9 @@ from cyclopts import Parameter
 from dsa.learn.model import Model, load_model
 from dsa.learn.tasks import PRE_FAULT
 from dsa.online.assessor import Report, assess_record, gravest
-from dsa.online.channels import read_channels
-from dsa.online.recordings.records import read_record
 from dsa.online.snapshots import PointJudge, pre_fault_design
+from dsa.pmu.channels import read_channels
+from dsa.pmu.records import read_record
 from jobs.cli import run_script
 from jobs.common.folders import lasting_folder
 from jobs.common.options import GridOptions, Output, basis

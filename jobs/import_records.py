@@ -8,8 +8,8 @@ from cyclopts import Parameter, validators
 
 from dsa.data.storage import default_storage
 from dsa.errors import InputError
-from dsa.online.channels import read_channels
 from dsa.online.recordings import importing
+from dsa.pmu.channels import read_channels
 from jobs.cli import run_script
 from jobs.common.folders import lasting_folder
 from jobs.common.options import Output

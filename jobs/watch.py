@@ -17,10 +17,10 @@ from dsa.errors import InputError
 from dsa.online.assessor import Report
 from dsa.online.board import Board
 from dsa.online.c37118.client import Pdc, host_and_port
-from dsa.online.channels import read_channels
 from dsa.online.snapshots import SnapshotWatch
 from dsa.online.stream import StreamWatch
 from dsa.online.web import serving
+from dsa.pmu.channels import read_channels
 from jobs.assess import Simulating
 from jobs.cli import run_script
 from jobs.common.folders import lasting_folder

@@ -13,7 +13,7 @@ import pandas as pd
 from dsa.arrays import Ints
 from dsa.data.shard import Shard
 from dsa.errors import InputError
-from dsa.grids.study import Study
+from dsa.grids.study import Draw, Study
 from dsa.sim.engine import Engine, SimulationSettings, open_engine
 from dsa.sim.events import EventTable, require_room
 from dsa.sim.findings import quick_findings
@@ -117,16 +117,27 @@ class Recipe:
             1e-7 * self.case_bytes if settings.traces else 0
         )
 
+    def batches(self, case_ids: Ints) -> list[Ints]:
+        """The ids that a worker takes together."""
+        size = self.batch_size
+        return [case_ids[start : start + size] for start in range(0, len(case_ids), size)]
+
+    def longest_wait_s(self, cases: int) -> float:
+        """How long a worker may have to wait on something other than its engine, in a run of so many cases."""
+        return 0.0
+
     def run(self, simulator: "Simulator", case_ids: Ints | list[int], fatal: Mapping[int, str]) -> Shard:
         """What `Simulator.run` does. A subclass may make other rows of its ids."""
-        study, count = self.study, len(case_ids)
-        draw = study.cases(self.seed, case_ids)
+        return self._simulate(simulator, self.study.cases(self.seed, case_ids), fatal)
+
+    def _simulate(self, simulator: "Simulator", draw: Draw, fatal: Mapping[int, str]) -> Shard:
+        study, count, case_ids = self.study, len(draw.cases), draw.columns["case_id"]
         columns = {
             name: np.full(count, blank, object if isinstance(blank, str) else None)
             for name, blank in RESULT_COLUMNS.items()
         }
         skipped = np.isin(case_ids, list(fatal))
-        columns["reason"][skipped] = [fatal[case_id] for case_id in np.asarray(case_ids)[skipped]]
+        columns["reason"][skipped] = [fatal[case_id] for case_id in case_ids[skipped]]
         traces: list[pd.DataFrame | None] = [None] * count
         window = np.empty((count, *self.window_shape), np.float32)
         for position in np.unique(draw.grid[~skipped]).tolist():
@@ -196,10 +207,9 @@ class LocalPool:
         self._simulator = Simulator()
 
     def run(self, recipe: Recipe, case_ids: Ints, then: Callable[[Shard], T]) -> Generator[T, None, None]:
-        size = recipe.batch_size
-        for start in range(0, len(case_ids), size):
+        for batch in recipe.batches(case_ids):
             began_s = time.process_time()
-            value = then(self._simulator.run(recipe, case_ids[start : start + size]))
+            value = then(self._simulator.run(recipe, batch))
             self.cpu_s += time.process_time() - began_s
             yield value
 

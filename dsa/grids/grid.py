@@ -167,6 +167,7 @@ class Grid:
     sources: Mapping[str, str] = field(default_factory=dict)  # a hash of each file that it was read from, by name
     load_parts: Mapping[int, LoadParts] = field(default_factory=dict)  # by bus, where it has any
     warnings: tuple[str, ...] = ()  # known against the grid that this one was changed from
+    raw_file: bytes = b""  # the RAW file that it was read from, which holds much that a written one must keep
 
     def __repr__(self) -> str:
         return f"<Grid {self.name}: {len(self.buses.number):,} buses, {self.generators.online.sum():,} units>"

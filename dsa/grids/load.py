@@ -93,4 +93,4 @@ def _read(path: Path, allowed: set[str]) -> CaseFile:
 def _finish(case: CaseFile, allowed: set[str]) -> Grid:
     gaps.refuse(case, allowed)
     gaps.inject_for_equipment(case)
-    return replace(case.to_grid(), approximations=gaps.statements(case))
+    return replace(case.to_grid(), approximations=gaps.statements(case), raw_file=case.raw_file)

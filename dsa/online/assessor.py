@@ -11,7 +11,6 @@ from dsa.errors import InputError
 from dsa.learn.model import Model
 from dsa.learn.trust.verdicts import Doubt, Verdict
 from dsa.online.judge import Finding, generators_at, judge_window, require_post_fault, total_vector_error
-from dsa.online.recordings.records import Record
 from dsa.pmu.aftermath import SECOND_EVENT, Aftermath, second_event
 from dsa.pmu.onset import (
     cut_window,
@@ -24,6 +23,7 @@ from dsa.pmu.onset import (
     was_moving,
     window_frames,
 )
+from dsa.pmu.records import Record
 from dsa.pmu.window import SAMPLES
 
 LEVELS = [Verdict.STABLE, Verdict.UNCERTAIN, Verdict.UNSTABLE]

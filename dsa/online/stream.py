@@ -15,8 +15,8 @@ from dsa.online.board import Board
 from dsa.online.c37118.client import Pdc, follow
 from dsa.online.c37118.decoder import Decoder
 from dsa.online.c37118.frames import CONFIGURATION, Frame, FrameError, Kind
-from dsa.online.channels import Channel
 from dsa.online.judge import require_post_fault
+from dsa.pmu.channels import Channel
 from dsa.pmu.checks import Quality
 from dsa.pmu.window import VOLTAGE, implausible
 

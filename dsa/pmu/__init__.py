@@ -1,1 +1,1 @@
-"""Signal processing of PMU frames: onset, disturbance and defects. Nothing here needs torch."""
+"""Reading recordings, and signal processing of PMU frames: onset, disturbance and defects. Nothing here needs torch."""

@@ -14,7 +14,7 @@ from dsa.errors import InputError
 from dsa.online.c37118.decoder import Decoder
 from dsa.online.c37118.frames import CONFIGURATION, FrameError, Kind, Splitter, pack
 from dsa.online.c37118.replay import Stream
-from dsa.online.channels import Channel, read_channels
+from dsa.pmu.channels import Channel, read_channels
 from tests.online import pyc37_device
 from tests.online.tools import program
 

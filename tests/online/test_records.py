@@ -8,9 +8,9 @@ from dsa.data.dataset import Dataset
 from dsa.errors import InputError
 from dsa.learn.core.coverage import Coverage
 from dsa.learn.core.examples import read_examples
-from dsa.online.channels import read_channels
-from dsa.online.recordings.records import read_record
+from dsa.pmu.channels import read_channels
 from dsa.pmu.defects import Defects
+from dsa.pmu.records import read_record
 from jobs.cli import main
 
 BUSES, BASE_KV = range(30, 40), 199.186

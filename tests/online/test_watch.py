@@ -12,7 +12,7 @@ import pytest
 from dsa.errors import InputError
 from dsa.online.c37118.frames import COMMAND, CONFIGURATION, Kind, Splitter, pack
 from dsa.online.c37118.replay import Server, Stream
-from dsa.online.channels import Channel
+from dsa.pmu.channels import Channel
 from dsa.pmu.defects import Defects
 from jobs.cli import main
 from tests.online import pyc37_device

@@ -18,9 +18,9 @@ from dsa.grids.lists import read_contingencies, read_pmus
 from dsa.grids.load import load_grid
 from dsa.grids.readers.files import read_text
 from dsa.learn.prefault.tables import read_points
-from dsa.online.channels import read_channels
 from dsa.online.recordings.importing import read_labels
-from dsa.online.recordings.records import read_record
+from dsa.pmu.channels import read_channels
+from dsa.pmu.records import read_record
 
 GRID = load_grid("ieee39")
 FEATURES = ["v_pu:1", "v_pu:2", "load_p_mw:3"]

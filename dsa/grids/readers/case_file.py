@@ -116,6 +116,7 @@ class CaseFile:
     loads: dict[int, list[Load]] = field(default_factory=dict)  # by bus
     gaps: list[Gap] = field(default_factory=list)
     has_dynamics: bool = False
+    raw_file: bytes = b""
 
     def add_inner_bus(self, name: str, base_kv: float, voltage: complex) -> Bus:
         """A bus that the file implies but does not number: a star point, or a unit's terminals."""

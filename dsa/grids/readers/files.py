@@ -27,10 +27,14 @@ def read_bytes(path: Path, limit_mb: int = MAX_CASE_MB) -> bytes:
 
 
 def read_text(path: Path, limit_mb: int = MAX_CASE_MB) -> str:
+    return as_text(path, read_bytes(path, limit_mb))
+
+
+def as_text(path: Path, content: bytes) -> str:
     """With Unix line ends, and without the mark that DOS programs end a file with."""
     # Files of numbers have too few words to guess from, so the library samples none, and takes the first that fits.
     matches = charset_normalizer.from_bytes(
-        read_bytes(path, limit_mb),
+        content,
         cp_isolation=ENCODINGS,
         steps=1,
         chunk_size=1,

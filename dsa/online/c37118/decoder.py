@@ -10,7 +10,7 @@ from dsa.arrays import Floats
 from dsa.errors import InputError
 from dsa.grids.readers.table import column_name
 from dsa.online.c37118.frames import PHASOR_STEP, VOLTAGE_PHASOR, Frame, FrameError
-from dsa.online.channels import PER_UNIT_PHASOR, Channel
+from dsa.pmu.channels import PER_UNIT_PHASOR, Channel
 from dsa.pmu.onset import HIGHEST_RATE_HZ, LOWEST_RATE_HZ
 from dsa.pmu.window import VOLTAGE
 

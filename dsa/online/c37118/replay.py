@@ -30,7 +30,7 @@ from dsa.online.c37118.frames import (
     Splitter,
     pack,
 )
-from dsa.online.channels import PER_UNIT_PHASOR
+from dsa.pmu.channels import PER_UNIT_PHASOR
 from dsa.pmu.defects import Defects
 from dsa.pmu.window import ANGLE, FREQUENCY, VOLTAGE
 

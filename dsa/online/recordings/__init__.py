@@ -1,1 +1,1 @@
-"""Recorded events: reading them, and importing them as a dataset."""
+"""Recorded events, imported as a dataset."""

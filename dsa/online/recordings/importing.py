@@ -6,14 +6,12 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import compress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from dsa.arrays import Floats
 from dsa.data.dataset import adding_shards, shard_name
 from dsa.data.shard import Shard
 from dsa.data.simulate import FEWEST_CASES, RESULT_COLUMNS, OnProgress
@@ -21,19 +19,14 @@ from dsa.data.storage import Folder
 from dsa.data.write import claim_dataset
 from dsa.errors import InputError
 from dsa.grids.readers.table import Row, read_table
-from dsa.online.channels import Channel
 from dsa.online.judge import total_vector_error
-from dsa.online.recordings.records import Record, read_record
-from dsa.pmu.aftermath import Aftermath
+from dsa.pmu.channels import Channel
 from dsa.pmu.defects import Defects
-from dsa.pmu.disturbance import find_disturbances
-from dsa.pmu.onset import cut_window, find_onset, recorded_noise, step_limits, window_frames
-from dsa.pmu.window import VOLTAGE, WINDOW_S, frozen
+from dsa.pmu.first_event import first_event
+from dsa.pmu.records import Record, read_record
+from dsa.pmu.window import VOLTAGE
 from dsa.sim.engine import SimulationSettings
 from dsa.sim.results import PMU_RATE_HZ, Status
-
-CALM_S = 3.0  # a recording shows stability only if it runs this long after its event
-RECOVERED_PU = 0.15  # and its voltages end within this of where they began
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +81,7 @@ def import_records(
     """Write the dataset, once every file is known to be good, and count its statuses."""
     cases = []
     for file in files:
-        cases.append(_first_event(read_record(file, channels), labels.get(file), angle_limit_deg))
+        cases.append(_imported(read_record(file, channels), labels.get(file), angle_limit_deg))
         on_progress(len(cases), len(files))
     rows = pd.DataFrame([RESULT_COLUMNS | case.row for case in cases])
     rows.insert(0, "case_id", np.arange(len(rows)))
@@ -129,50 +122,20 @@ def import_records(
     return Counter(rows.status)
 
 
-def _first_event(record: Record, label: Row | None, angle_limit_deg: float) -> Imported:
-    file, frames, rate_hz = record.path, record.frames, record.rate_hz
-    noise = recorded_noise(frames, rate_hz)
-    onset = find_onset(frames, rate_hz, step_limits(noise))
-    if onset is None:
-        raise InputError(f"{file}: no event is seen in it")
-    if len(frames) < onset + window_frames(rate_hz):
-        raise InputError(f"{file}: ends less than {WINDOW_S} s after its event begins")
-    window = cut_window(frames, rate_hz, onset)
-    window[:, :, frozen(window)] = np.nan
-    found = find_disturbances(window[None], 1)
-    if found.usable[0] < 2:
-        raise InputError(f"{file}: fewer than two buses are measured throughout the {WINDOW_S} s after its event")
-    status, separation_s = _outcome(frames, rate_hz, onset, window[:, 0], step_limits(noise), angle_limit_deg)
-    if label:
-        status = Status(label.cells["status"].lower())
-    elif status is None:
-        raise InputError(f"{file}: its measurements do not show whether it was stable. Say so in `labels=`")
+def _imported(record: Record, label: Row | None, angle_limit_deg: float) -> Imported:
+    event = first_event(record, angle_limit_deg)
+    status = Status(label.cells["status"].lower()) if label else event.status
+    if status is None:
+        raise InputError(f"{record.path}: its measurements do not show whether it was stable. Say so in `labels=`")
     row = {
-        "name": file.stem,
+        "name": record.path.stem,
         # Simulated events often share an operating point, and must not then count as independent.
-        "operating_point": (label and _operating_point(label)) or window[VOLTAGE, 0].round(4).tobytes().hex(),
+        "operating_point": (label and _operating_point(label)) or event.window[VOLTAGE, 0].round(4).tobytes().hex(),
         "status": status.value,
         "labelled_by": "list" if label else "measurements",
-        "onset_s": record.start_s + (onset - 1) / rate_hz,
-        "duration_s": (found.cleared[0] - 1) / PMU_RATE_HZ or np.nan,
-        "separation_s": separation_s if status == Status.UNSTABLE else np.nan,
+        "onset_s": record.start_s + (event.onset - 1) / record.rate_hz,
+        "duration_s": event.duration_s,
+        "separation_s": event.separation_s if status == Status.UNSTABLE else np.nan,
     }
-    cut = replace(record, frames=window.transpose(1, 0, 2), rate_hz=PMU_RATE_HZ)
-    ending = frames[-window_frames(rate_hz) :].transpose(1, 0, 2)
-    reports = np.isfinite(found.dips.pu[0]) & np.isfinite(ending[VOLTAGE]).any(axis=0) & ~frozen(ending)
-    return Imported(row, cut, rate_hz, total_vector_error(noise), set(compress(record.buses, reports)))
-
-
-def _outcome(
-    frames: Floats, rate_hz: float, onset: int, before: Floats, limits: Floats, angle_limit_deg: float
-) -> tuple[Status | None, float]:
-    """The status that the measurements leave no doubt of, and the time to separation."""
-    aftermath, calm = Aftermath(rate_hz, before, angle_limit_deg), len(frames) - onset >= CALM_S * rate_hz
-    for age in range(len(frames) - onset):
-        if sign := aftermath.follow(frames[: onset + age + 1], age, limits):
-            if sign.slipped:
-                return Status.UNSTABLE, (age + 1) / rate_hz
-            calm = False
-    last_pu = np.fmin.reduce(frames[-window_frames(rate_hz) :, VOLTAGE])
-    recovered = (last_pu > before[VOLTAGE] - RECOVERED_PU) | np.isnan(before[VOLTAGE])
-    return Status.STABLE if calm and recovered.all() else None, np.nan
+    cut = replace(record, frames=event.window.transpose(1, 0, 2), rate_hz=PMU_RATE_HZ)
+    return Imported(row, cut, record.rate_hz, total_vector_error(event.noise), event.reporting)

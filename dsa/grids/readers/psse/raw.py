@@ -8,13 +8,21 @@ import numpy as np
 
 from dsa.errors import InputError
 from dsa.grids.readers.case_file import Branch, CaseFile, Gap, Load, Unit
+from dsa.grids.readers.files import as_text, read_bytes
 from dsa.grids.readers.powerio_case import Row, drawn_mva, parse, phasor, to_case
 from dsa.grids.readers.psse.raw_equipment import unmodelled_equipment
 from dsa.grids.readers.psse.raw_sections import SWITCHES, Line, RawFile, read_sections
 
 
 def read_raw(path: Path) -> CaseFile:
-    raw = read_sections(path)
+    content = read_bytes(path)
+    case = case_of(path, read_sections(path, as_text(path, content)))
+    case.raw_file = content
+    return case
+
+
+def case_of(path: Path, raw: RawFile) -> CaseFile:
+    """Units follow their records. Branches are lines, two-winding transformers, switches, windings and step-ups."""
     tables = _parse(path, raw)
     case = to_case(path, tables)
     transformers = raw.records["TRANSFORMER"]
@@ -93,8 +101,7 @@ def _name_loads(case: CaseFile, raw: RawFile, tables: Row) -> None:
 def _complete_units(case: CaseFile, raw: RawFile, tables: Row) -> None:
     """Add what powerio leaves aside, and PSS/E's defaults where it would take a missing limit as zero."""
     kinds = {row["id"]: row["kind"] for row in tables["buses"]}
-    mbase = 9 if raw.version >= 35 else 8
-    wind_mode = mbase + (19 if raw.version >= 35 else 18)
+    mbase, wind_mode = raw.mbase_column, raw.wind_mode_column
     names = set()
     for unit, (line,) in zip(case.units, raw.records["GENERATOR"], strict=True):
         unit.id = line.text(1, "1")

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dsa.errors import InputError
-from dsa.grids.readers.files import read_text
 from dsa.grids.readers.psse.text import label, number, split
 
 SWITCHES = "SYSTEM SWITCHING DEVICE"
@@ -37,6 +36,7 @@ FOR_POWERIO = {"BUS", *BUS_COLUMNS, "TWO-TERMINAL DC", "IMPEDANCE CORRECTION"} -
 class Line(NamedTuple):
     place: str
     values: list[str]
+    row: int  # from 1
 
     def text(self, column: int, default: str = "") -> str:
         return (label(self.values[column]) if column < len(self.values) else "") or default
@@ -59,6 +59,17 @@ class RawFile:
     records: dict[str, list[list[Line]]]
     left_out: list[tuple[str, int]] = field(default_factory=list)  # section and missing bus of records that are off
 
+    def status_column(self, section: str) -> int:
+        return STATUS_COLUMNS[section][max(self.version - 33, 0)]
+
+    @property
+    def mbase_column(self) -> int:
+        return 9 if self.version >= 35 else 8
+
+    @property
+    def wind_mode_column(self) -> int:
+        return self.mbase_column + (19 if self.version >= 35 else 18)
+
     def tidy_text(self) -> str:
         lines = [f"0, {self.base_mva}, {self.version}, 0, 0, {self.frequency_hz}", "case", "case"]
         previous = "SYSTEM-WIDE"
@@ -71,8 +82,8 @@ class RawFile:
         return "\n".join([*lines, f"0 / END OF {previous} DATA", "Q", ""])
 
 
-def read_sections(path: Path) -> RawFile:
-    texts = [(n, t) for n, t in enumerate(read_text(path).split("\n"), 1) if not t.lstrip().startswith("@!")]
+def read_sections(path: Path, text: str) -> RawFile:
+    texts = [(n, t) for n, t in enumerate(text.split("\n"), 1) if not t.lstrip().startswith("@!")]
     while texts and not texts[0][1].strip():
         del texts[0]
     if len(texts) < 4:
@@ -89,7 +100,7 @@ def read_sections(path: Path) -> RawFile:
 
 def _line(path: Path, n: int, text: str) -> Line:
     place = f"{path}, line {n}"
-    return Line(place, split(text, place)[0])
+    return Line(place, split(text, place)[0], n)
 
 
 def _cut(path: Path, texts: list[tuple[int, str]], version: int) -> dict[str, list[Line]]:
@@ -184,7 +195,7 @@ def _check_connections(raw: RawFile, known: set[int]) -> None:
             if not unknown:
                 line.values[: len(buses)] = map(str, buses)
                 kept.append(record)
-            elif line.number(STATUS_COLUMNS[section][max(raw.version - 33, 0)], 1) == 0:
+            elif line.number(raw.status_column(section), 1) == 0:
                 raw.left_out.append((section.lower(), unknown[0]))
             else:
                 raise InputError(f"{line.place}: this {section.lower()} record names unknown bus {unknown[0]}")

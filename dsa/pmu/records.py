@@ -18,7 +18,7 @@ from dsa.errors import InputError
 from dsa.grids.readers.files import read_bytes
 from dsa.grids.readers.sheets import TABLE_SUFFIXES
 from dsa.grids.readers.table import Row, column_name, read_table, require_one_decimal_mark
-from dsa.online.channels import TIME, Channel, self_described
+from dsa.pmu.channels import TIME, Channel, self_described
 from dsa.pmu.onset import LOWEST_RATE_HZ
 from dsa.pmu.window import ANGLE, FREQUENCY, VOLTAGE, implausible
 from dsa.sim.results import PMU_RATE_HZ
