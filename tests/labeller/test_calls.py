@@ -39,12 +39,16 @@ def test_a_point_is_one_call_and_the_status_is_the_labellers(tmp_path):
 
 
 def test_an_answer_serves_other_batches_and_other_dynamics(tmp_path):
-    rows_of(labelled(tmp_path), [0, 4])
+    first = rows_of(labelled(tmp_path), [0, 4])
     grid = RECIPE.study.grids[0]
     machines_alone = replace(grid, name="other", devices=tuple(d for d in grid.devices if d.model.startswith("GEN")))
     other = labelled(tmp_path, recipe=replace(RECIPE, study=replace(RECIPE.study, grids=[machines_alone])))
     rows_of(other, [4, 0])
+    lighter = [replace(d, parameters={**d.parameters, "M": 0.2}) for d in machines_alone.devices]
+    rows = rows_of(labelled(tmp_path).with_dynamics([replace(grid, devices=tuple(lighter))]), [0, 4])
     assert len(ledger(tmp_path)) == 2
+    assert rows.events.equals(first.events)
+    assert not rows.own_status.equals(first.own_status)
     rows_of(other, [0, 1])
     assert [len(call["names"]) for call in ledger(tmp_path)] == [1, 1, 1]
     assert runs_paid(other.folder) == 3
@@ -120,7 +124,7 @@ def test_by_hand(tmp_path):
     lists = sorted(tmp_path.glob("*/*/contingencies.csv"), key=lambda file: -len(file.read_text()))
     assert len(lists) == 3
     for file in lists:
-        names = pd.read_csv(file).name.str.upper()[file == lists[0] :]
+        names = pd.read_csv(file).name.str.upper()[int(file == lists[0]) :]
         file.with_name("LABELS.CSV").write_text("Run 7\n\nName;Status\n" + ";Stable\n\n".join([*names, ""]), "utf-16")
     with pytest.raises(AnswersAwaited, match=r"^1 run\(s\).*carry-2 to it.* 1 came back without an answer"):
         rows_of(recipe, range(4))

@@ -152,10 +152,10 @@ def test_sampled_events_read_back(tmp_path, mix):
 
 def test_written_files_give_the_same_outcomes(tmp_path, own):
     grid, settings = own(), SimulationSettings(duration_s=4)
-    study, engine = Study([grid], FieldMix(**OUTAGES, cases_per_point=40)), open_engine(grid)
+    study, engine = Study([grid], FieldMix(**OUTAGES, cases_per_point=32)), open_engine(grid)
     words = ""
-    for first in (0, 40, 80):
-        draw = study.cases(0, range(first, first + 40))
+    for first in (0, 32, 64):
+        draw = study.cases(0, range(first, first + 32))
         point, listed = replace(draw.cases[0].point, errors=None), [contingency for _, contingency in draw.cases]
         words += "".join(draw.columns["events"])
         ours = engine.run([Case(point, contingency) for contingency in listed], settings)

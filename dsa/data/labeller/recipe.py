@@ -1,6 +1,6 @@
 """A recipe whose statuses are another simulator's."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,8 @@ from dsa.data.simulate import RESULT_COLUMNS, Recipe, Simulator
 from dsa.data.storage import Folder
 from dsa.errors import InputError
 from dsa.grids.events import Case
-from dsa.grids.study import Draw
+from dsa.grids.grid import Grid
+from dsa.grids.study import Draw, Study
 from dsa.sim.results import Status
 
 _BLANKS = {name: blank for name, blank in RESULT_COLUMNS.items() if name != "load_mw"}
@@ -35,6 +36,7 @@ class LabelledRecipe(Recipe):
 
     labeller: Labeller = field(kw_only=True)
     folder: Folder = field(kw_only=True)  # of all calls. Recipes that share it share their answers and licences
+    drawn_by: Study | None = field(default=None, kw_only=True)  # if not by `study`, which has other dynamics
 
     @classmethod
     def of(cls, recipe: Recipe, labeller: Labeller, folder: Folder | Path) -> "LabelledRecipe":
@@ -42,9 +44,17 @@ class LabelledRecipe(Recipe):
             raise InputError(f"{folder}: a labeller needs its folders on a disk, and not on S3")
         return cls(recipe.study, recipe.seed, recipe.settings, labeller=labeller, folder=folder)
 
+    def with_dynamics(self, grids: Sequence[Grid]) -> "LabelledRecipe":
+        """The same cases, with our engine on these grids, which differ in their dynamic models alone.
+
+        A study of them would draw other faults for the same ids, since a mix leans towards the machines most at risk.
+        """
+        return replace(self, study=replace(self.study, grids=grids), drawn_by=self._drawing)
+
     @property
     def extra_settings(self) -> dict[str, Any]:
-        return {"labelled_by": "labeller"}  # and not its command, which may be mended before the job resumes
+        """Not the command, which may be mended before the job resumes."""
+        return {"labelled_by": "labeller", "drawn_by": self._drawing.digest}
 
     def batches(self, case_ids: Ints) -> list[Ints]:
         """One for each operating point, which is one call."""
@@ -59,7 +69,7 @@ class LabelledRecipe(Recipe):
         draw = self._draw(case_ids)
         shard = self._simulate(simulator, draw, fatal)  # first, so that a case that kills its worker costs no call
         rows = np.flatnonzero(~np.isin(case_ids, list(fatal))).tolist()
-        asked = list(questions_of(self.study, self.settings, draw, rows))
+        asked = list(questions_of(self._drawing, self.settings, draw, rows))
         if self.labeller.command:
             replies = [ask(self.labeller, self.folder, question) for question, _ in asked]
         else:
@@ -69,11 +79,15 @@ class LabelledRecipe(Recipe):
 
     def questions(self, case_ids: Ints) -> Iterator[Question]:
         for batch in self.batches(np.asarray(case_ids)):
-            for question, _ in questions_of(self.study, self.settings, self._draw(batch), range(len(batch))):
+            for question, _ in questions_of(self._drawing, self.settings, self._draw(batch), range(len(batch))):
                 yield question
 
+    @property
+    def _drawing(self) -> Study:
+        return self.drawn_by or self.study
+
     def _draw(self, case_ids: Ints | list[int]) -> Draw:
-        draw = self.study.cases(self.seed, case_ids)
+        draw = self._drawing.cases(self.seed, case_ids)
         exact = {point: replace(point, errors=None) for point, _ in draw.cases}
         return replace(draw, cases=[Case(exact[point], contingency) for point, contingency in draw.cases])
 
