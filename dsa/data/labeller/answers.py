@@ -101,7 +101,7 @@ def _status(row: Row) -> Status | None:
 def _label(rows: list[Row]) -> Answer:
     row = rows[-1]
     if len(set(map(_status, rows))) > 1:
-        raise row.error(f"{row.cells['name']} has another status above")
+        raise row.error("this name has another status above")
     if not (status := _status(row)):
         raise row.error(f"the status {row.cells.get('status', '')!r:.40} is not stable, unstable or failed")
     cause = row.cells.get("reason", f"see {row.place}")
