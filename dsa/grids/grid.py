@@ -19,6 +19,7 @@ from dsa.grids.model_errors import ModelErrors
 from dsa.settings import Settings
 
 ROUNDING = 1e-9  # of shares that add up to 1
+MACHINE_PARTS = frozenset({"machines", "exciters", "governors", "stabilisers"})  # as the folders of `dsa.devices`
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,6 +169,7 @@ class Grid:
     load_parts: Mapping[int, LoadParts] = field(default_factory=dict)  # by bus, where it has any
     warnings: tuple[str, ...] = ()  # known against the grid that this one was changed from
     raw_file: bytes = b""  # the RAW file that it was read from, which holds much that a written one must keep
+    unknown: Mapping[int, frozenset[str]] = field(default_factory=dict)  # by unit, the MACHINE_PARTS that it may lack
 
     def __repr__(self) -> str:
         return f"<Grid {self.name}: {len(self.buses.number):,} buses, {self.generators.online.sum():,} units>"

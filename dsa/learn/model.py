@@ -124,10 +124,20 @@ class Model:
             spent = unstable[: np.clip(len(unstable) - risk.unstable_needed, 0, UNSTABLE_CASES)]
             if blind_spots := BlindSpots.of(dips.of_cases(~cases.unstable), dips.of_cases(spent)):
                 model, counted = replace(model, blind_spots=blind_spots), np.delete(counted, spent)
-        # A case's lowest score decides whether it is ever called stable, so the bound covers all of its looks.
-        lowest = np.fmin.reduce(scores(logits, self.looks, model._doubts(logits, dips, checks)), axis=1)[counted]
+        lowest = model._lowest_scores(logits, dips, checks)[counted]
         calibration = Calibration.of(lowest, cases.unstable[counted], risk, self.card.scope, cases.kinds[counted])
         return replace(model, card=self.card.model_copy(update={"calibration": calibration}))
+
+    def checked(self, runs: Examples, recorded: bool) -> "Model":
+        """This calibrated model, with a bound for the simulator that labelled these random, independent runs."""
+        assert self.card.calibration
+        lowest = self._lowest_scores(self.network.look_logits(runs.rows), *runs.observation[1:]) if runs else np.empty(0)
+        calibration = self.card.calibration.checked(lowest, runs.unstable, recorded)
+        return replace(self, card=self.card.model_copy(update={"calibration": calibration}))
+
+    def _lowest_scores(self, logits: Floats, dips: Dips | None, checks: Checks | None) -> Floats:
+        """These decide whether a case is ever called stable, so a bound on them covers all of its looks."""
+        return np.fmin.reduce(scores(logits, self.looks, self._doubts(logits, dips, checks)), axis=1)
 
     @property
     def digest(self) -> str:

@@ -91,6 +91,7 @@ class Unit:
     fuel: str = ""
     online: bool = True
     records: list[Record] = field(default_factory=list)
+    unknown: frozenset[str] = frozenset()  # as in `Grid.unknown`
 
 
 @dataclass(eq=False)
@@ -226,6 +227,7 @@ class CaseFile:
             generators=_columns(Generators, Unit, units),
             devices=tuple(devices),
             load_parts={bus: parts for bus, parts in enumerate(load_parts) if any(parts)},
+            unknown={i: unit.unknown for i, unit in enumerate(units) if unit.unknown},
         )
 
 

@@ -5,8 +5,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from dsa.devices.catalogue import folders
 from dsa.devices.groups import GROUPS, PARENTS, SOURCES
 from dsa.errors import InputError
+from dsa.grids.grid import MACHINE_PARTS
 from dsa.grids.readers.case_file import CaseFile, Gap, Record, Unit, some
 from dsa.grids.readers.declarations import declaration
 from dsa.grids.stored import stored_mismatch
@@ -50,6 +52,7 @@ def check_units(case: CaseFile, *, need_records: bool) -> None:
                     f"{record.place}: {record.model} does the job of unit {case.name_of(unit)}'s {rival.model}"
                 )
             by_group[group] = record
+        is_machine = any(folders().get(record.model) in MACHINE_PARTS for record in unit.records)
         for group, parent in PARENTS.items():
             if group in by_group and parent not in by_group:
                 orphan = by_group.pop(group)
@@ -63,6 +66,8 @@ def check_units(case: CaseFile, *, need_records: bool) -> None:
                     model = f"{orphan.model} without {GROUPS[parent].noun}"
                     case.gaps.append(Gap("unattached-controls", model, (case.bus_of(unit),), mw))
         unit.records = [by_group[group] for group in (*SOURCES, *PARENTS) if group in by_group]
+        if is_machine and unit in incomplete:
+            unit.unknown = MACHINE_PARTS - {folders().get(record.model) for record in unit.records}
         if not unit.records and (need_records or unit in incomplete):
             unit.records = [Record("FIXED", str(case.path))]
             if unit not in incomplete:

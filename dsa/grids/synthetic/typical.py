@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from dsa.arrays import Flags, Floats
-from dsa.grids.grid import Device, Generators, Grid
+from dsa.grids.grid import MACHINE_PARTS, Device, Generators, Grid
 from dsa.grids.powerflow.solve import solve_base
 from dsa.grids.typical_values import (
     CONVERTER_FUELS,
@@ -50,7 +50,8 @@ def with_typical_dynamics(grid: Grid, seed: int = 0, variation: Variation | None
             models = machine_models(rng, kind, p_min, p_max, variation)
         for model, parameters in models.items():
             devices.append(Device(model, unit, {name: round(float(value), 3) for name, value in parameters.items()}))
-    return replace(grid, generators=generators, devices=tuple(devices))
+    unknown = dict.fromkeys(np.flatnonzero(bare & ~is_converter).tolist(), MACHINE_PARTS)
+    return replace(grid, generators=generators, devices=tuple(devices), unknown={**grid.unknown, **unknown})
 
 
 def with_varied_dynamics(grid: Grid, seed: int) -> Grid:

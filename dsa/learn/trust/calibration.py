@@ -59,6 +59,26 @@ class KindBound(Settings):
         return f"of {self.cases:,} cases, {seen}, so at most {share:.2g}% of all such events are missed"
 
 
+class LabellerBound(Settings):
+    """What random runs of another simulator showed, for all kinds of event together."""
+
+    cases: int
+    unstable: int
+    recorded: bool  # whether every one was measured by that simulator, and not by our engine
+
+    def statement(self, risk: Risk) -> str:
+        """With too few for the miss rate, the threshold clears none of them, which shows a higher one."""
+        if not self.unstable:
+            return "Nothing is shown for the labeller's simulator: none of its runs was there to check an unstable case."
+        shown = max(risk.miss_rate, 100 * bdtri(0, self.unstable, 1 - risk.confidence / 100))
+        seen = "its own recordings" if self.recorded else "what PMUs see on gridsa's engine, for want of its recordings"
+        return (
+            f"On the labeller's simulator, at most {shown:.2g}% of all unstable cases are called stable, with "
+            f"{risk.confidence:g}% confidence. That rests on {self.cases:,} of its runs, {self.unstable:,} of them "
+            f"unstable, and on {seen}. Those runs also set the threshold, so their own count of misses is no test."
+        )
+
+
 class Calibration(Settings):
     risk: Risk
     scope: str  # the cases and measurements that the bound holds for
@@ -66,6 +86,7 @@ class Calibration(Settings):
     unstable: int
     stable_below: float | None  # the logit; None if there were too few unstable cases
     kinds: dict[str, KindBound] = Field(default_factory=dict)  # where the mix has several
+    labeller: LabellerBound | None = None  # where the model is meant for another simulator than its cases came from
 
     @classmethod
     def of(cls, logits: Floats, unstable: Flags, risk: Risk, scope: str, kinds: Texts | None = None) -> Self:
@@ -81,8 +102,22 @@ class Calibration(Settings):
         counts = {"cases": len(logits), "unstable": int(unstable.sum())}
         return cls(risk=risk, scope=scope, stable_below=threshold, kinds=shown, **counts)
 
+    def checked(self, logits: Floats, unstable: Flags, recorded: bool) -> Self:
+        """With a threshold that also holds for these independent runs of another simulator."""
+        theirs = self.risk.threshold(found := logits[unstable])
+        theirs = float(np.fmin(found, 0).min(initial=0)) if theirs is None else theirs
+        threshold = None if self.stable_below is None else min(self.stable_below, theirs)
+        bound = LabellerBound(cases=len(logits), unstable=len(found), recorded=recorded)
+        return self.model_copy(update={"stable_below": threshold, "labeller": bound})
+
     @property
     def statement(self) -> str:
+        if self.labeller and self.stable_below is not None:
+            return f"{self.labeller.statement(self.risk)} The rest holds for gridsa's engine. {self._own_statement}"
+        return self._own_statement
+
+    @property
+    def _own_statement(self) -> str:
         risk = self.risk
         whose = "each kind's " * bool(self.kinds)
         bound = f"at most {risk.miss_rate:g}% of {whose}unstable cases are called stable"

@@ -1,0 +1,120 @@
+"""A transfer whose truth is another simulator. Our engine does the teaching, with guesses at what it cannot model.
+
+The dear runs do two things: labels match those guesses, and random checks test the model and give its bound.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+from pydantic import BaseModel
+
+from dsa.arrays import Ints
+from dsa.data.labeller.recipe import LabelledRecipe, require_answers
+from dsa.data.labeller.settings import Labeller
+from dsa.data.shard import Shard
+from dsa.data.simulate import Recipe
+from dsa.grids.mix import FieldMix
+from dsa.grids.study import stream_seed
+from dsa.grids.synthetic.guesses import Guesses
+from dsa.learn.core.examples import Examples, ExampleStore, Reader
+from dsa.learn.postfault.examples import recording
+from dsa.learn.postfault.whole_grid import LOOKS
+from dsa.workflows.streams import Streams
+from dsa.workflows.transfer.matching import GUESSES, Match, Matching
+from dsa.workflows.transfer.ways import Transfer
+
+CALLS = "labeller"
+SPARE_CHECKS = 2.5  # standard deviations of the count of unstable ones
+
+
+class DearRuns(BaseModel):
+    """What the other simulator did for a model."""
+
+    labels: int
+    checks: int
+    failed: int  # of both
+    recorded: int  # of the checks
+    unknown_units: int
+    match: Match | None  # None with too few labels
+    own_labels: int
+    own_accuracy: float | None  # on our engine's own test cases, with the guesses
+    own_uncertain: float | None
+
+
+@dataclass(frozen=True, eq=False)
+class DearTarget:
+    job: Transfer
+    target: Recipe
+    labeller: Labeller
+
+    @cached_property
+    def guesses(self) -> Guesses:
+        return Guesses.drawn(self.target.study.grids, GUESSES, stream_seed(self.job.seed, "guesses"))
+
+    @cached_property
+    def candidates(self) -> Examples:
+        """Random cases on our engine, as a source model reads them."""
+        job, recipe = self.job, replace(self._stream("dear"), guesses=self.guesses.with_stated_loads)
+        store, ids = ExampleStore(job.folder / "candidates", recipe, job.card.reader), np.arange(job.settings.pool_size)
+        candidates = job.compute.gather(job.folder, "Simulating the candidates", store, ids)
+        candidates.require_both_classes(f"the cases of {recipe.study.grids[0].name}")
+        return candidates
+
+    @cached_property
+    def check_ids(self) -> Ints:
+        """Each is at an operating point of its own, and kinds of event take turns."""
+        count, per_point = self.job.settings.checks, self.target.study.cases_per_point
+        if count is None:
+            needed = self.job.risk.unstable_needed
+            count = math.ceil((needed + SPARE_CHECKS * math.sqrt(needed)) / self.candidates.unstable.mean())
+        return np.arange(count) * per_point + np.random.default_rng(self.job.seed).integers(per_point, size=count)
+
+    def matched(self) -> tuple[Recipe, Examples, Match | None]:
+        """The target with the best guesses, and the labels that were paid for."""
+        job, count = self.job, self.job.settings.labels
+        total = f"{count + len(self.check_ids):,} runs in all: {count:,} labels and {len(self.check_ids):,} checks"
+        with job.compute.progress(f"The labeller will be asked for {total}"):
+            matching = Matching(job.folder, replace(self._stream("dear"), guesses=self.guesses), job.compute)
+        ids = self.candidates.case_ids[:0]
+        if count:
+            at_random = job.settings.strategy == "random"
+            ids = np.sort(job.random_ids) if at_random else matching.most_disputed(self.candidates.cases, count)
+        labels = self._labelled("dear", self.guesses.with_stated_loads.only(0))
+        require_answers((labels, ids), (self._labelled("checks", self.guesses), self.check_ids))
+        labelled = self._asked("labels", labels, ids, job.card.reader)
+        known = labelled[(labelled.cases.status != "failed").to_numpy()]
+        guesses, match = matching.matched(known.case_ids, known.unstable)
+        return replace(self.target, guesses=guesses), labelled, match
+
+    def checks(self, guesses: Guesses | None, reader: Reader) -> Examples:
+        """Where the labeller records nothing, the windows are our engine's, with these guesses."""
+        return self._asked("checks", self._labelled("checks", guesses), self.check_ids, reader)
+
+    def _stream(self, name: str) -> Recipe:
+        """The other simulator runs its own models as they are, so the field mix has no errors of model here."""
+        return replace(self._exact, seed=stream_seed(self.job.seed, name))
+
+    @cached_property
+    def _exact(self) -> Recipe:
+        study = self.target.study
+        if not isinstance(study.mix, FieldMix):
+            return self.target
+        mix = study.mix.model_copy(update={"inertia_error": 0.0, "gain_error": 0.0, "load_error": 0.0})
+        return replace(self.target, study=replace(study, mix=mix))
+
+    def _labelled(self, stream: str, guesses: Guesses | None) -> LabelledRecipe:
+        recipe = LabelledRecipe.of(recording(self._stream(stream), LOOKS), self.labeller, self.job.folder / CALLS)
+        return replace(recipe, guesses=guesses)
+
+    def _asked(self, name: str, recipe: LabelledRecipe, ids: Ints, reader: Reader) -> Examples:
+        if not len(ids):
+            return self.candidates[:0]
+        store = ExampleStore(self.job.folder / f"dear-{name}", recipe, partial(_with_origin, reader))
+        return self.job.compute.gather(self.job.folder, f"Asking the labeller for {name}", store, ids)
+
+
+def _with_origin(reader: Reader, shard: Shard) -> Examples:
+    examples = reader(shard)
+    return Examples(examples.cases.assign(recorded=shard.rows.recorded.to_numpy()), examples.rows)
