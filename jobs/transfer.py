@@ -1,15 +1,20 @@
 #!/usr/bin/env python3
 """`dsa transfer`."""
 
+import os
+import shlex
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
 from dsa.data.dataset import Dataset
+from dsa.data.labeller.settings import Labeller
 from dsa.data.simulate import Recipe
 from dsa.errors import InputError
 from dsa.learn.trust.calibration import Risk
+from dsa.report import figures
 from dsa.report.models import transfer_report
 from dsa.sim.engine import SimulationSettings
 from dsa.workflows.bank import Bank
@@ -18,8 +23,34 @@ from dsa.workflows.transfer.target import TransferSettings
 from jobs.cli import run_script
 from jobs.common.folders import lasting_folder
 from jobs.common.learning import Learning, ModelPmus, RiskOptions, model_output
-from jobs.common.options import Job, StudyOptions
+from jobs.common.options import Count, Job, StudyOptions
 from jobs.common.verdicts import guess_text, verdicts_text
+
+
+@Parameter(name="*", group="Labels from another simulator")
+@dataclass(frozen=True, kw_only=True)
+class Labelling:
+    labeller: str | None = None
+    """A command that runs your own simulator. It is called with a folder as its last argument, and with no shell."""
+    by_hand: bool = False
+    """Write those folders and stop, for a simulator on another machine. The same command goes on once they are back."""
+    labeller_calls: Count = 1
+    """The most calls at once, such as the number of your licences."""
+    labeller_timeout: float = Labeller().timeout_s
+    """Seconds that a call may take for each of its contingencies."""
+
+    def chosen(self) -> Labeller | None:
+        if self == Labelling():
+            return None
+        try:
+            command = shlex.split(
+                (self.labeller or "").replace("\\", "\\\\") if os.name == "nt" else self.labeller or ""
+            )
+        except ValueError as error:
+            raise InputError(f"--labeller cannot be split into words: {error}") from None
+        if bool(command) == self.by_hand:
+            raise InputError("give either --labeller with a command, or --by-hand")
+        return Labeller(command=tuple(command), calls=self.labeller_calls, timeout_s=self.labeller_timeout)
 
 
 def transfer(
@@ -31,6 +62,7 @@ def transfer(
     angle_limit: float = 360.0,
     settings: Annotated[TransferSettings, Parameter(name="*")] = TransferSettings(),
     risk: RiskOptions = Risk(),
+    labelling: Labelling = Labelling(),
     pmus: ModelPmus = ModelPmus(),
     learning: Learning = Learning(),
     options: StudyOptions = StudyOptions(),
@@ -65,10 +97,12 @@ def transfer(
         settings=settings,
         risk=risk,
         defects=pmus.defects(),
+        labeller=labelling.chosen(),
         seed=job.seed,
         compute=learning.compute(job),
     )
     learnt = f"Learnt from {result.labels:,} labels, starting from the source {result.source}."
+    learnt = figures.dear_runs(result.labeller) if result.labeller else learnt
     lines = [verdicts_text(result, result.model.card), "", guess_text(result), learnt]
     return model_output(job, result, transfer_report(result), lines)
 

@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 from dsa.api.common import Out, Pmus, chosen_mix, folder_for, settings_of, study_of
 from dsa.api.events import Listed
+from dsa.data.labeller.settings import Labeller
 from dsa.data.simulate import Recipe
 from dsa.data.storage import Folder
+from dsa.errors import InputError
 from dsa.grids.grid import Grid
 from dsa.grids.mix import AnyMix
 
@@ -29,6 +31,7 @@ def transfer(
     mix: AnyMix | str = "field",
     pmus: Pmus = None,
     bank: str | PathLike[str] | None = None,
+    labeller: Sequence[str | PathLike[str]] | None = None,
     seed: int = 0,
     ideal_pmus: bool = False,
     out: Out = None,
@@ -38,6 +41,7 @@ def transfer(
 
     `options` are those of `dsa transfer` with underscores, such as `budget`, `miss_rate` or `tve`, and fields of
     `SimulationSettings`. With `out` the model and report.html are kept in that folder, and the same call resumes.
+    `labeller` is the words of a command, or `[]` to carry its folders by hand.
     """
     from dsa.learn.trust.calibration import Risk
     from dsa.pmu.defects import ORDINARY, Defects
@@ -52,6 +56,10 @@ def transfer(
     chosen = {"settings": taken(TransferSettings), "risk": taken(Risk), "defects": taken(Defects)}
     if not ideal_pmus:
         chosen["defects"] = chosen["defects"].over(ORDINARY)
+    if labeller is not None:
+        if isinstance(labeller, str) or out is None:
+            raise InputError("`labeller=` takes a list of words, and needs `out=` to keep the labels that are paid for")
+        chosen["labeller"] = Labeller(command=tuple(map(str, labeller)))
     recipe = Recipe(study_of(grid, contingencies, pmus, mix=chosen_mix(mix)), seed, settings_of(options))
     result = transfer(recipe, folder_for(out), bank=None if bank is None else Bank(bank), **chosen)
     if out is not None:

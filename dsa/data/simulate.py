@@ -2,9 +2,10 @@
 
 import pickle
 import time
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -13,7 +14,9 @@ import pandas as pd
 from dsa.arrays import Ints
 from dsa.data.shard import Shard
 from dsa.errors import InputError
+from dsa.grids.grid import Grid
 from dsa.grids.study import Draw, Study
+from dsa.grids.synthetic.guesses import Guesses
 from dsa.sim.engine import Engine, SimulationSettings, open_engine
 from dsa.sim.events import EventTable, require_room
 from dsa.sim.findings import quick_findings
@@ -25,6 +28,7 @@ FEWEST_CASES = 32  # that keep the batch engine's lanes full
 ANDES_CASES = 4
 LARGEST_CASE_BYTES = 500e6
 USUAL_RUN_S = 6.0  # until it settles
+POINTS_PER_GUESS = 32  # in a row, so that a batch seldom needs two engines
 
 # What a case that never ran has in the columns that are not numbers.
 _BLANKS = {"status": Status.FAILED.value, "islands": 0, "settled": False, "swings_growing": False}
@@ -47,6 +51,7 @@ class Recipe:
     study: Study
     seed: int
     settings: SimulationSettings = field(default_factory=SimulationSettings)
+    guesses: Guesses | None = field(default=None, kw_only=True)  # they take turns, and change no point or event
 
     def __post_init__(self) -> None:
         self._require_room()
@@ -68,6 +73,12 @@ class Recipe:
 
     def __setstate__(self, state: bytes) -> None:
         self.__dict__.update(pickle.loads(state))
+
+    @cached_property
+    def simulated(self) -> Sequence[Grid]:
+        """The study's grids, under one guess after another."""
+        guesses, grids = self.guesses, self.study.grids
+        return [guesses.applied(grid, k) for k in range(len(guesses)) for grid in grids] if guesses else grids
 
     @property
     def extra_settings(self) -> dict[str, Any]:
@@ -140,10 +151,12 @@ class Recipe:
         columns["reason"][skipped] = [fatal[case_id] for case_id in case_ids[skipped]]
         traces: list[pd.DataFrame | None] = [None] * count
         window = np.empty((count, *self.window_shape), np.float32)
-        for position in np.unique(draw.grid[~skipped]).tolist():
-            rows = np.flatnonzero((draw.grid == position) & ~skipped)
+        turns = draw.columns["operating_point"] // POINTS_PER_GUESS
+        positions = (turns * len(study.grids) + draw.grid) % len(self.simulated)
+        for position in np.unique(positions[~skipped]).tolist():
+            rows = np.flatnonzero((positions == position) & ~skipped)
             cases = [draw.cases[row] for row in rows]
-            results = simulator.engine(self, position).run(cases, self.settings, study.measured[position])
+            results = simulator.engine(self, position).run(cases, self.settings, study.measured[draw.grid[rows[0]]])
             for name, column in columns.items():
                 column[rows] = getattr(results, name)
             for row, trace in zip(rows, results.traces or (), strict=False):
@@ -163,7 +176,7 @@ class WindowRecipe(Recipe):
     @classmethod
     def of(cls, recipe: Recipe) -> "WindowRecipe":
         settings = recipe.settings.model_copy(update={"duration_s": recipe.settings.window_s})
-        return cls(recipe.study, recipe.seed, settings)
+        return cls(recipe.study, recipe.seed, settings, guesses=recipe.guesses)
 
     def _require_room(self) -> None:
         pass
@@ -180,7 +193,7 @@ class Simulator:
         return recipe.run(self, case_ids, fatal or {})
 
     def engine(self, recipe: Recipe, position: int) -> Engine:
-        name, grids = recipe.settings.engine, recipe.study.grids
+        name, grids = recipe.settings.engine, recipe.simulated
         wanted: list[tuple[str, str]] = [(name, grid.digest) for grid in grids]
         engines = {key: engine for key, engine in self._engines.items() if key in wanted}
         if wanted[position] not in engines:

@@ -10,6 +10,7 @@ from dsa.learn.tasks import PRE_FAULT
 from dsa.learn.trust.calibration import Calibration
 from dsa.learn.trust.verdicts import Doubt, Verdict
 from dsa.report.page import NOT_MEASURED, number
+from dsa.workflows.transfer.dear import DearRuns
 
 ORDER = Verdict.STABLE, Verdict.UNCERTAIN, Verdict.UNSTABLE
 KIND_HEADINGS = (
@@ -58,6 +59,24 @@ def unseen(figures: Evaluation) -> str | None:
         f"{count:,} events ({figures.unseen['unstable']:,} of them unstable) began too faintly for these PMUs to see. "
         "They are judged here from their true start, but a stream gives no verdict on one until it has grown."
     )
+
+
+def dear_runs(runs: DearRuns) -> str:
+    lines = [f"The labeller gave {runs.labels:,} labels and {runs.checks:,} checks."]
+    if runs.failed:
+        lines.append(f"It could not run {runs.failed:,} of them, and such a check counts as unstable.")
+    lines.append(f"The model learnt from {runs.own_labels:,} runs of gridsa's engine")
+    lines[-1] += f", with guesses at {runs.unknown_units:,} units' unknown dynamics." if runs.unknown_units else "."
+    if match := runs.match:
+        lines.append(
+            f"Matched to the labels, our engine got {match.after:.0f}% of the held-out ones right, against "
+            f"{match.before:.0f}% before, so the matching was {'kept' if match.kept else 'dropped'}."
+        )
+    if not runs.checks:
+        lines.append("With no checks, every figure here is of gridsa's engine, and flatters the model.")
+    elif runs.recorded < runs.checks:
+        lines.append(f"{runs.checks - runs.recorded:,} checks have no recording, and are judged on our engine's PMUs.")
+    return " ".join(lines)
 
 
 def bound(card: Card) -> str:

@@ -32,7 +32,8 @@ def transfer_report(result: TransferResult) -> str:
     return render(
         "transfer.html",
         **_shared(result),
-        curve=_learning_curve(result.curve, "Target labels spent"),
+        curve=_learning_curve(result.curve, "Labels of our engine" if result.labeller else "Target labels spent"),
+        dear_runs=result.labeller and figures.dear_runs(result.labeller),
         distances=bars(distances, "DBA dissimilarity from the target", marked=[result.source]),
         swings=[
             (

@@ -92,6 +92,8 @@ def adapt(
     `source` is the dataset that it was trained on, to borrow similar samples from. By default, where it was then.
     """
     card, covered, compute = old.card, old.card.coverage, compute or Compute()
+    if "labelled_by" in card.provenance:
+        raise InputError("this model is meant for a labeller's simulator: make another with `dsa transfer --labeller`")
     study = replace(study, grids=[covered.with_loads(grid) for grid in study.grids])
     mix = domain or mix or (mix_of(covered.mix) if covered.mix else Mix())
     study = study.within(mix) if isinstance(mix, Domain) else replace(study, mix=mix)

@@ -15,6 +15,8 @@ from dsa.data.labeller.recipe import LabelledRecipe, require_answers
 from dsa.data.labeller.settings import Labeller
 from dsa.data.storage import Folder
 from dsa.errors import InputError
+from dsa.grids.grid import MACHINE_PARTS
+from dsa.grids.synthetic.guesses import TRAITS, Guesses
 from dsa.learn.core.examples import Examples, ExampleStore
 from tests.labeller.asking import POOL, RECIPE, asked_again, has_ended, labelled, ledger, rows_of, truth
 from tests.servers import ROOT, wait_until
@@ -44,8 +46,9 @@ def test_an_answer_serves_other_batches_and_other_dynamics(tmp_path):
     machines_alone = replace(grid, name="other", devices=tuple(d for d in grid.devices if d.model.startswith("GEN")))
     other = labelled(tmp_path, recipe=replace(RECIPE, study=replace(RECIPE.study, grids=[machines_alone])))
     rows_of(other, [4, 0])
-    lighter = [replace(d, parameters={**d.parameters, "M": 0.2}) for d in machines_alone.devices]
-    rows = rows_of(labelled(tmp_path).with_dynamics([replace(grid, devices=tuple(lighter))]), [0, 4])
+    unknown = replace(RECIPE.study, grids=[replace(grid, unknown=dict.fromkeys(range(3), MACHINE_PARTS))])
+    lightest = Guesses(tuple(grid.generator_names), np.full((1, 1 + 3 * len(TRAITS)), -3.0))
+    rows = rows_of(labelled(tmp_path, recipe=replace(RECIPE, study=unknown, guesses=lightest)), [0, 4])
     assert len(ledger(tmp_path)) == 2
     assert rows.events.equals(first.events)
     assert not rows.own_status.equals(first.own_status)
@@ -73,15 +76,14 @@ def test_a_tenth_of_the_calls_go_wrong(tmp_path):
     pd.testing.assert_frame_equal(disturbed, rows_of(calm, ids))
 
 
-def test_a_case_that_stops_the_tool_fails_alone_and_for_good(tmp_path):
-    recipe = labelled(tmp_path, {"*": "poisoned"})
+def test_a_case_that_stops_the_tool_goes_unanswered_alone(tmp_path):
+    recipe = labelled(tmp_path, {"*": "poisoned"}, tries=3)
     rows = rows_of(recipe, range(3))
     (reason,) = rows.reason[rows.status == "failed"]
     assert "no answer in 3 tries: it exited with 1" in reason
     assert reason.endswith("labeller.log")
-    pd.testing.assert_frame_equal(rows_of(recipe, range(3)), rows)
-    assert len(ledger(tmp_path)) == 3
-    assert rows_of(labelled(tmp_path), range(3)).status.tolist() == truth(rows)  # another command gets its chance
+    assert rows.answered.sum() == 2 and len(ledger(tmp_path)) == 3
+    assert rows_of(labelled(tmp_path), range(3)).status.tolist() == truth(rows)
     assert not asked_again(tmp_path)
 
 

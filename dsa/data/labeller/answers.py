@@ -32,6 +32,7 @@ class Answer:
     reason: str = ""  # why it failed
     window: Floats | None = None  # cut from a recording
     separation_s: float = nan
+    given: bool = True  # if not, the labeller is at fault, and the case may be asked again
 
 
 @dataclass(frozen=True)

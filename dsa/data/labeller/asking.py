@@ -1,11 +1,10 @@
 """Calling the labeller's command until a question is answered, or given up."""
 
-import json
 from pathlib import Path
 
 from filelock import FileLock
 
-from dsa.data.labeller.answers import LABELS, Answer, Call
+from dsa.data.labeller.answers import LABELS, Answer
 from dsa.data.labeller.calls import CALLS, answers_in, calls_about, lock_file, new_call
 from dsa.data.labeller.keeper import Order, run_call
 from dsa.data.labeller.questions import Question
@@ -15,7 +14,6 @@ from dsa.errors import InputError
 from dsa.sim.results import Status
 
 LOG = "labeller.log"
-GIVEN_UP = "_given-up.json"  # in the folder of a case's last try
 ANSWERED = "_answered"  # there once the command has answered anything
 SILENT = "_silent"  # holds a file for each point that got no answer, since the last answer to any
 MOST_SILENT_POINTS = 3  # so many in a row are the labeller's fault, and not their own
@@ -30,7 +28,7 @@ def ask(labeller: Labeller, folder: Folder, question: Question) -> dict[str, Ans
     with FileLock(lock_file(folder, question.key)):
         with FileLock(_running(folder, question)):  # the call of a worker that was killed may still be ending
             calls = calls_about(folder, question)
-        answers = _given_up(labeller, calls) | answers_in(calls, question)
+        answers = answers_in(calls, question)
         if wanted := [name for name in question.events if name not in answers]:
             answers |= _call_for(labeller, folder, question, wanted)
         return answers
@@ -63,23 +61,11 @@ def _call_for(labeller: Labeller, folder: Folder, question: Question, wanted: li
             f"command again. If only these cases are at fault, give them the status failed in {call.path / LABELS}."
         )
     reasons = {name: f"the labeller gave no answer in {labeller.tries} tries: {cause(name)}" for name in wanted}
-    Folder(call.path).write_json(GIVEN_UP, {"labeller": _identity(labeller), "reasons": reasons})
-    return answers | {name: Answer(Status.FAILED, reason) for name, reason in reasons.items()}
+    return answers | {name: Answer(Status.FAILED, reason, given=False) for name, reason in reasons.items()}
 
 
 def _running(folder: Folder, question: Question) -> str:
     return lock_file(folder, f"{question.key}-running")
-
-
-def _given_up(labeller: Labeller, calls: list[Call]) -> dict[str, Answer]:
-    """Another command, time-out or number of tries gets its own chance."""
-    notes = [json.loads(file.read_bytes()) for call in calls if (file := call.path / GIVEN_UP).exists()]
-    own = (note["reasons"] for note in notes if note["labeller"] == _identity(labeller))
-    return {name: Answer(Status.FAILED, reason) for reasons in own for name, reason in reasons.items()}
-
-
-def _identity(labeller: Labeller) -> dict[str, object]:
-    return labeller.model_dump(mode="json", exclude={"calls"})
 
 
 def _note_answer(folder: Folder) -> None:

@@ -1,6 +1,6 @@
 """A recipe whose statuses are another simulator's."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -19,8 +19,7 @@ from dsa.data.simulate import RESULT_COLUMNS, Recipe, Simulator
 from dsa.data.storage import Folder
 from dsa.errors import InputError
 from dsa.grids.events import Case
-from dsa.grids.grid import Grid
-from dsa.grids.study import Draw, Study
+from dsa.grids.study import Draw
 from dsa.sim.results import Status
 
 _BLANKS = {name: blank for name, blank in RESULT_COLUMNS.items() if name != "load_mw"}
@@ -28,7 +27,7 @@ _BLANKS = {name: blank for name, blank in RESULT_COLUMNS.items() if name != "loa
 
 @dataclass(frozen=True, eq=False)
 class LabelledRecipe(Recipe):
-    """Its rows also have `own_status`, our engine's, and `recorded`: whether the window is the labeller's.
+    """Its rows also have `own_status`, our engine's; `recorded`, whether the window is the labeller's; and `answered`.
 
     Our engine's figures are kept only where the two statuses agree. The field mix's errors of model are left out,
     since the other simulator runs its own models as they are.
@@ -36,25 +35,12 @@ class LabelledRecipe(Recipe):
 
     labeller: Labeller = field(kw_only=True)
     folder: Folder = field(kw_only=True)  # of all calls. Recipes that share it share their answers and licences
-    drawn_by: Study | None = field(default=None, kw_only=True)  # if not by `study`, which has other dynamics
 
     @classmethod
     def of(cls, recipe: Recipe, labeller: Labeller, folder: Folder | Path) -> "LabelledRecipe":
         if not (folder := Folder(folder)).is_local:
             raise InputError(f"{folder}: a labeller needs its folders on a disk, and not on S3")
-        return cls(recipe.study, recipe.seed, recipe.settings, labeller=labeller, folder=folder)
-
-    def with_dynamics(self, grids: Sequence[Grid]) -> "LabelledRecipe":
-        """The same cases, with our engine on these grids, which differ in their dynamic models alone.
-
-        A study of them would draw other faults for the same ids, since a mix leans towards the machines most at risk.
-        """
-        return replace(self, study=replace(self.study, grids=grids), drawn_by=self._drawing)
-
-    @property
-    def extra_settings(self) -> dict[str, Any]:
-        """Not the command, which may be mended before the job resumes."""
-        return {"labelled_by": "labeller", "drawn_by": self._drawing.digest}
+        return cls(recipe.study, recipe.seed, recipe.settings, guesses=recipe.guesses, labeller=labeller, folder=folder)
 
     def batches(self, case_ids: Ints) -> list[Ints]:
         """One for each operating point, which is one call."""
@@ -69,7 +55,7 @@ class LabelledRecipe(Recipe):
         draw = self._draw(case_ids)
         shard = self._simulate(simulator, draw, fatal)  # first, so that a case that kills its worker costs no call
         rows = np.flatnonzero(~np.isin(case_ids, list(fatal))).tolist()
-        asked = list(questions_of(self._drawing, self.settings, draw, rows))
+        asked = list(questions_of(self.study, self.settings, draw, rows))
         if self.labeller.command:
             replies = [ask(self.labeller, self.folder, question) for question, _ in asked]
         else:
@@ -79,15 +65,11 @@ class LabelledRecipe(Recipe):
 
     def questions(self, case_ids: Ints) -> Iterator[Question]:
         for batch in self.batches(np.asarray(case_ids)):
-            for question, _ in questions_of(self._drawing, self.settings, self._draw(batch), range(len(batch))):
+            for question, _ in questions_of(self.study, self.settings, self._draw(batch), range(len(batch))):
                 yield question
 
-    @property
-    def _drawing(self) -> Study:
-        return self.drawn_by or self.study
-
     def _draw(self, case_ids: Ints | list[int]) -> Draw:
-        draw = self._drawing.cases(self.seed, case_ids)
+        draw = self.study.cases(self.seed, case_ids)
         exact = {point: replace(point, errors=None) for point, _ in draw.cases}
         return replace(draw, cases=[Case(exact[point], contingency) for point, contingency in draw.cases])
 
@@ -104,13 +86,13 @@ def require_answers(*requests: tuple[LabelledRecipe, Ints]) -> None:
 
 
 def _labelled(shard: Shard, answers: Mapping[int, Answer]) -> Shard:
-    rows: pd.DataFrame = shard.rows.assign(own_status=shard.rows.status, recorded=False)
+    rows: pd.DataFrame = shard.rows.assign(own_status=shard.rows.status, recorded=False, answered=True)
     window = shard.window.copy()
     for row, answer in answers.items():
         cells: dict[str, Any] = {}
         if answer.status != rows.own_status[row] or answer.status == Status.FAILED:
             cells = _BLANKS | {"status": answer.status.value, "reason": answer.reason}
-            cells["separation_s"] = answer.separation_s
+            cells |= {"separation_s": answer.separation_s, "answered": answer.given}
         if answer.window is not None:
             window[row], cells["recorded"] = answer.window, True
         for name, value in cells.items():

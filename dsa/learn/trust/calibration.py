@@ -69,7 +69,7 @@ class LabellerBound(Settings):
     def statement(self, risk: Risk) -> str:
         """With too few for the miss rate, the threshold clears none of them, which shows a higher one."""
         if not self.unstable:
-            return "Nothing is shown for the labeller's simulator: none of its runs was there to check an unstable case."
+            return "Nothing is shown for the labeller's simulator: it checked no unstable case."
         shown = max(risk.miss_rate, 100 * bdtri(0, self.unstable, 1 - risk.confidence / 100))
         seen = "its own recordings" if self.recorded else "what PMUs see on gridsa's engine, for want of its recordings"
         return (

@@ -6,11 +6,14 @@ The dear runs do two things: labels match those guesses, and random checks test 
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel
 
-from dsa.arrays import Ints
+from dsa.arrays import Floats, Ints
+from dsa.data.labeller.answers import LABELS
+from dsa.data.labeller.asking import LabellerFails
 from dsa.data.labeller.recipe import LabelledRecipe, require_answers
 from dsa.data.labeller.settings import Labeller
 from dsa.data.shard import Shard
@@ -18,12 +21,19 @@ from dsa.data.simulate import Recipe
 from dsa.grids.mix import FieldMix
 from dsa.grids.study import stream_seed
 from dsa.grids.synthetic.guesses import Guesses
-from dsa.learn.core.examples import Examples, ExampleStore, Reader
+from dsa.learn.core.examples import Examples, ExampleStore, Reader, joined
+from dsa.learn.core.scores import log_losses, score_on
+from dsa.learn.model import Model
 from dsa.learn.postfault.examples import recording
+from dsa.learn.postfault.similarity import Profiles, dissimilarity
 from dsa.learn.postfault.whole_grid import LOOKS
-from dsa.workflows.streams import Streams
+from dsa.pmu.window import SAMPLES
+from dsa.sim.results import Status
+from dsa.workflows.bank import method_profiles
 from dsa.workflows.transfer.matching import GUESSES, Match, Matching
-from dsa.workflows.transfer.ways import Transfer
+from dsa.workflows.transfer.target import Ranked
+from dsa.workflows.transfer.ways import Learnt, Transfer
+from dsa.workflows.whole_grid.learner import scale_free
 
 CALLS = "labeller"
 SPARE_CHECKS = 2.5  # standard deviations of the count of unstable ones
@@ -34,7 +44,7 @@ class DearRuns(BaseModel):
 
     labels: int
     checks: int
-    failed: int  # of both
+    failed: int  # of both, as the labeller says
     recorded: int  # of the checks
     unknown_units: int
     match: Match | None  # None with too few labels
@@ -48,6 +58,11 @@ class DearTarget:
     job: Transfer
     target: Recipe
     labeller: Labeller
+
+    @property
+    def name(self) -> str:
+        """As a source."""
+        return f"{self.target.study.grids[0].name} on gridsa's engine"
 
     @cached_property
     def guesses(self) -> Guesses:
@@ -84,13 +99,28 @@ class DearTarget:
         labels = self._labelled("dear", self.guesses.with_stated_loads.only(0))
         require_answers((labels, ids), (self._labelled("checks", self.guesses), self.check_ids))
         labelled = self._asked("labels", labels, ids, job.card.reader)
-        known = labelled[(labelled.cases.status != "failed").to_numpy()]
+        known = labelled[(labelled.cases.status != Status.FAILED).to_numpy()]
         guesses, match = matching.matched(known.case_ids, known.unstable)
         return replace(self.target, guesses=guesses), labelled, match
 
     def checks(self, guesses: Guesses | None, reader: Reader) -> Examples:
         """Where the labeller records nothing, the windows are our engine's, with these guesses."""
         return self._asked("checks", self._labelled("checks", guesses), self.check_ids, reader)
+
+    def ranked(self, model: Model, learnt: Learnt, checks: Examples) -> list[dict[str, Any]]:
+        """The guessed grid among the bank's sources, nearest to the checks first. Losses are at 0.5 s."""
+        method, checks, look = self.job.method, checks.trainable(), model.looks.index(SAMPLES)
+        theirs = method_profiles(method, plain := scale_free(model, checks))
+
+        def row(name: str, profiles: Profiles, logits: Floats) -> Ranked:
+            distance, loss = dissimilarity(profiles, theirs), float(log_losses(checks.unstable, logits).mean())
+            return Ranked(name=name, distance=distance, loss=loss, chosen=name == self.name)
+
+        own_profiles = method_profiles(method, self.candidates.trainable())
+        own = {"cases": len(learnt.labelled), "validation": score_on(model.network, learnt.test).model_dump()}
+        rows = [own | row(self.name, own_profiles, model.network.look_logits(checks.rows)[:, look])]
+        rows += [s.summary | row(s.name, s.profiles, s.model().logits(plain.rows)) for s in learnt.bank.sources]
+        return sorted(rows, key=lambda ranked: ranked["distance"])
 
     def _stream(self, name: str) -> Recipe:
         """The other simulator runs its own models as they are, so the field mix has no errors of model here."""
@@ -109,12 +139,23 @@ class DearTarget:
         return replace(recipe, guesses=guesses)
 
     def _asked(self, name: str, recipe: LabelledRecipe, ids: Ints, reader: Reader) -> Examples:
+        """Nothing is stored here: the labeller's own folders hold all that was paid for."""
         if not len(ids):
             return self.candidates[:0]
-        store = ExampleStore(self.job.folder / f"dear-{name}", recipe, partial(_with_origin, reader))
-        return self.job.compute.gather(self.job.folder, f"Asking the labeller for {name}", store, ids)
+        parts: list[Examples] = []
+        with self.job.compute.stage(self.job.folder, f"Asking the labeller for {name}", len(ids)) as stage:
+            for part in self.job.compute.pool.run(recipe, ids, partial(_with_origin, reader)):
+                parts.append(part)
+                stage.on_progress(sum(map(len, parts)), len(ids))
+        found = joined(parts)
+        if len(lacking := found.cases.reason[~found.cases.answered]):
+            raise LabellerFails(
+                f"{len(lacking):,} case(s) lack an answer. For the first, {lacking.iloc[0]}. The same command asks for "
+                f"these alone. If they cannot be run, give them the status failed in a {LABELS} beside that log."
+            )
+        return found[np.argsort(found.case_ids)]
 
 
 def _with_origin(reader: Reader, shard: Shard) -> Examples:
     examples = reader(shard)
-    return Examples(examples.cases.assign(recorded=shard.rows.recorded.to_numpy()), examples.rows)
+    return Examples(examples.cases.join(shard.rows[["recorded", "answered", "reason"]]), examples.rows)

@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import Field
 
 from dsa.data.dataset import Dataset
+from dsa.data.labeller.settings import Labeller
 from dsa.data.provenance import study_inputs
 from dsa.data.simulate import Recipe
 from dsa.data.storage import Folder
@@ -24,9 +25,11 @@ from dsa.learn.postfault.methods import DefaultMethod, Method
 from dsa.learn.tasks import POST_FAULT, require_task
 from dsa.learn.trust.calibration import Risk
 from dsa.pmu.defects import ORDINARY, Defects
+from dsa.sim.results import Status
 from dsa.workflows.bank import POOLED, Bank, method_for
 from dsa.workflows.compute import Compute, Costs, read_costs
 from dsa.workflows.result import MODEL, CurvePoint, ModelResult
+from dsa.workflows.transfer.dear import DearRuns, DearTarget
 from dsa.workflows.transfer.example_swings import EXAMPLES, Swing, example_swings
 from dsa.workflows.transfer.target import TransferSettings
 from dsa.workflows.transfer.ways import RANKING, SCRATCH, Learnt, Transfer
@@ -44,6 +47,7 @@ class TransferResult(ModelResult):
     bank: str
     bank_costs: Costs = Field(repr=False)
     swings: list[Swing] = Field(repr=False)
+    labeller: DearRuns | None = None  # with one, `labels` are its labels, and the test's figures are of its checks
 
 
 def transfer(
@@ -55,17 +59,22 @@ def transfer(
     settings: TransferSettings = TransferSettings(),
     risk: Risk = Risk(),
     defects: Defects = ORDINARY,
+    labeller: Labeller | None = None,
     seed: int | None = None,
     compute: Compute | None = None,
 ) -> TransferResult:
     """Make a tested model of a recipe's grid, or of a dataset that is already labelled. The same call resumes.
 
     With no bank, one is built inside `folder`. By default the method is the bank's, the seed is the recipe's, and the
-    work runs in this process.
+    work runs in this process. With a `labeller`, the model is meant for that simulator.
     """
     method, compute = method_for(bank, method), compute or Compute()
     if settings.budget == 1 or (settings.budget == 0 and not isinstance(method, DefaultMethod)):
         raise InputError(f"a budget of {settings.budget}: the {method.name} method needs a label of each class")
+    if labeller and (isinstance(target, Dataset) or not isinstance(method, DefaultMethod)):
+        raise InputError("a labeller needs a grid to simulate, and the default method")
+    if settings.checks is not None and not labeller:
+        raise InputError("`checks=` are runs of a labeller, and there is none")
     if isinstance(target, Dataset):
         require_task(target, POST_FAULT)
         seed = seed or 0
@@ -77,9 +86,11 @@ def transfer(
         identity = {"study": target.study.digest, "simulation": target.settings.model_dump()}
     defects = coverage.to_add(defects) if isinstance(method, DefaultMethod) else defects.given
     made = {"method": method.name, "learning": method.model_dump(), "seed": seed, "target": identity}
+    made |= {"labelled_by": "labeller"} if labeller else {}
     card = Card(design=method.design(len(coverage.pmu_buses)), coverage=coverage, provenance=made, defects=defects)
+    unused = set() if labeller else {"checks"} if settings.budget is None else {"checks", "cpu_minutes"}
     depends_on = made | {
-        "plan": settings.model_dump(exclude=None if settings.budget is None else {"cpu_minutes"}),
+        "plan": settings.model_dump(exclude=unused),
         "risk": risk.model_dump(),
         "defects": defects.model_dump(),
         "bank": bank and {source.name: source.model().digest for source in bank.sources},
@@ -87,17 +98,52 @@ def transfer(
 
     def work() -> None:
         job = Transfer(folder, card, bank, method, settings, risk, seed, compute)
-        learnt = job.of_dataset(target) if isinstance(target, Dataset) else job.of_recipe(target)
-        with compute.stage(folder, "Calibrating"):
-            model = load_model(folder / MODEL)
-            model.calibrated(learnt.calibration.encoded(model.network.encode), risk).save(folder / MODEL)
-        _tested(job, target, learnt).save()
+        if isinstance(target, Dataset):
+            _tested(job, _calibrated(job, job.of_dataset(target))).save()
+        elif labeller:
+            _for_labeller(DearTarget(job, target, labeller)).save()
+        else:
+            _tested(job, _calibrated(job, job.of_recipe(target)), target).save()
 
     compute.run_job(folder, KIND, depends_on, work, inputs=inputs, **coverage.facts)
     return TransferResult.load(folder)
 
 
-def _tested(job: Transfer, target: Recipe | Dataset, learnt: Learnt) -> TransferResult:
+def _calibrated(job: Transfer, learnt: Learnt) -> Learnt:
+    with job.compute.stage(job.folder, "Calibrating"):
+        model = load_model(job.folder / MODEL)
+        model.calibrated(learnt.calibration.encoded(model.network.encode), job.risk).save(job.folder / MODEL)
+    return learnt
+
+
+def _for_labeller(dear: DearTarget) -> TransferResult:
+    guessed, labels, match = dear.matched()
+    job = replace(dear.job, settings=dear.job.settings.model_copy(update={"budget": None, "strategy": "uncertainty"}))
+    learnt = job.of_recipe(guessed)
+    checks = dear.checks(guessed.guesses, load_model(job.folder / MODEL).reader)
+    _calibrated(job, learnt)  # only now, so that no stored model says "stable" on our engine's word alone
+    recorded = int(checks.cases.recorded.sum()) if checks else 0
+    (model := load_model(job.folder / MODEL).checked(checks, recorded == len(checks))).save(job.folder / MODEL)
+    own = evaluate(model, learnt.test)
+    result = _tested(job, learnt._replace(test=checks or learnt.test))
+    runs = DearRuns(
+        labels=len(labels),
+        checks=len(checks),
+        failed=sum(int((part.cases.status == Status.FAILED).sum()) for part in (labels, checks)),
+        recorded=recorded,
+        unknown_units=len(dear.guesses.units),
+        match=match,
+        own_labels=result.labels,
+        own_accuracy=own.accuracy,
+        own_uncertain=own.uncertain,
+    )
+    sources = dear.ranked(model, learnt, checks) if checks else result.sources
+    statuses = labels.cases.status.value_counts().to_dict()
+    facts = {"labels": len(labels), "label_statuses": statuses, "sources": sources}
+    return result.model_copy(update=facts | {"labeller": runs, "source": dear.name if checks else result.source})
+
+
+def _tested(job: Transfer, learnt: Learnt, target: Recipe | None = None) -> TransferResult:
     """Only here, with every choice made, does a model meet the test cases."""
     folder, bank, model = job.folder, learnt.bank, load_model(job.folder / MODEL)
     ranking = folder.read_json(RANKING)
@@ -117,7 +163,7 @@ def _tested(job: Transfer, target: Recipe | Dataset, learnt: Learnt) -> Transfer
         if is_model(folder / SCRATCH):
             figures.baselines["from_scratch"] = score_on(load_model(folder / SCRATCH).network, plain)
     swings = []
-    if isinstance(target, Recipe):
+    if target:
         with job.compute.stage(folder, "Tracing example swings", EXAMPLES):
             recipe = replace(target, seed=stream_seed(job.seed, "test"))
             swings = example_swings(job.compute.pool, recipe, test, model.logits(test.rows))

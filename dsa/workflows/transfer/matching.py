@@ -1,7 +1,7 @@
 """Choosing the cases that are worth a dear label, and matching our guesses at the unknown dynamics to those labels."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -69,7 +69,8 @@ class Matching:
 
         def simulate() -> list[list[bool]]:
             labels_alone = self.recipe.settings.model_copy(update={"window_s": 0.0})
-            recipe = _UnderEachGuess(self.recipe.study, self.recipe.seed, labels_alone, case_ids, guesses=guesses)
+            study, seed = self.recipe.study, self.recipe.seed
+            recipe = _UnderEachGuess(study, seed, labels_alone, case_ids=case_ids, guesses=guesses)
             found: dict[int, list[bool]] = {}
             with self.compute.stage(self.folder, stage_name, len(guesses) * len(case_ids)) as stage:
                 for guess, unstable in self.compute.pool.run(recipe, np.arange(len(guesses)), _unstable):
@@ -89,7 +90,7 @@ def _distance_from_the_edge(cases: pd.DataFrame) -> Floats:
 class _UnderEachGuess(Recipe):
     """An id is a guess, and its shard holds all of these cases."""
 
-    case_ids: Ints | None = None
+    case_ids: Ints = field(kw_only=True)
 
     @property
     def batch_size(self) -> int:
@@ -97,13 +98,15 @@ class _UnderEachGuess(Recipe):
 
     @property
     def case_cost_s(self) -> float:
-        return super().case_cost_s * np.size(self.case_ids)
+        return super().case_cost_s * len(self.case_ids)
 
     def run(self, simulator: Simulator, case_ids: Ints | list[int], fatal: Mapping[int, str]) -> Shard:
-        assert self.guesses and self.case_ids is not None
+        assert self.guesses
         (guess,) = case_ids
         recipe = Recipe(self.study, self.seed, self.settings, guesses=self.guesses.only(guess))
-        shard = recipe.run(simulator, self.case_ids, dict.fromkeys(self.case_ids.tolist(), fatal[guess]) if fatal else {})
+        shard = recipe.run(
+            simulator, self.case_ids, dict.fromkeys(self.case_ids.tolist(), fatal[guess]) if fatal else {}
+        )
         return replace(shard, rows=shard.rows.assign(guess=guess))
 
 

@@ -34,11 +34,14 @@ class Ranked(TypedDict):
 
 class TransferSettings(Settings):
     budget: int | None = Field(None, ge=0, le=1_000_000)
-    """The most target cases to label. With 0, the pooled source model is calibrated and tested as it is."""
+    """The most target cases to label; a labeller gives 300 by default. With 0 and no labeller, the pooled source model
+    is calibrated and tested as it is."""
     cpu_minutes: float = Field(CPU_MINUTES, gt=0, le=100_000)
     """With no budget, labelling goes on until the model stops improving, or the job would cost more than this."""
     test_cases: int = Field(3000, ge=2, le=1_000_000)
     """Cases to test on, at operating points of their own."""
+    checks: int | None = Field(None, ge=0, le=1_000_000)
+    """Random runs of a labeller, which test the model and give its bound there. By default, as many as that needs."""
     candidates: int = Field(6000, ge=2, le=1_000_000)
     """Unlabelled half-second runs from which a budget under 2000 is chosen. At least the budget is used."""
     first_batch: int = Field(20, ge=2)

@@ -71,7 +71,7 @@ class Transfer:
         if budget == 0:
             return self._from_nothing(test, calibration)
         labels = streams.store("labels", "learning")
-        drawn = self.compute.gather(folder, "Labelling at random", labels, self._random_ids)
+        drawn = self.compute.gather(folder, "Labelling at random", labels, self.random_ids)
         drawn.require_both_classes("the labelled cases")
         return self._at_once(test, drawn, calibration)
 
@@ -97,7 +97,7 @@ class Transfer:
         return self.card.model_copy(update={"design": design})
 
     @property
-    def _random_ids(self) -> Ints:
+    def random_ids(self) -> Ints:
         return np.random.default_rng(self.seed).choice(self.settings.pool_size, self.settings.labels, replace=False)
 
     def _learner(self) -> Learner:
@@ -126,7 +126,7 @@ class Transfer:
     def _from_few(self, blank: Model, streams: Streams) -> Learnt:
         folder, settings, compute = self.folder, self.settings, self.compute
         test, calibration = streams.test(settings.test_cases), streams.calibration(self.risk)
-        labels, ids = streams.store("labels", "learning"), self._random_ids
+        labels, ids = streams.store("labels", "learning"), self.random_ids
         first = compute.gather(folder, "Labelling at random", labels, ids[: settings.first_batch])
         drawn = joined([first, compute.gather(folder, "Labelling for the baseline", labels, ids[len(first) :])])
         bank, learner = self._from_best_source(blank, first)
