@@ -43,9 +43,7 @@ class Labelling:
         if self == Labelling():
             return None
         try:
-            command = shlex.split(
-                (self.labeller or "").replace("\\", "\\\\") if os.name == "nt" else self.labeller or ""
-            )
+            command = shlex.split((self.labeller or "").replace(os.sep, "/"))  # a backslash would be an escape
         except ValueError as error:
             raise InputError(f"--labeller cannot be split into words: {error}") from None
         if bool(command) == self.by_hand:

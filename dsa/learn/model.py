@@ -131,9 +131,8 @@ class Model:
     def checked(self, runs: Examples, recorded: bool) -> "Model":
         """This calibrated model, with a bound for the simulator that labelled these random, independent runs."""
         assert self.card.calibration
-        lowest = (
-            self._lowest_scores(self.network.look_logits(runs.rows), *runs.observation[1:]) if runs else np.empty(0)
-        )
+        rows, dips, checks = runs.observation
+        lowest = self._lowest_scores(self.network.look_logits(rows), dips, checks) if runs else np.empty(0)
         calibration = self.card.calibration.checked(lowest, runs.unstable, recorded)
         return replace(self, card=self.card.model_copy(update={"calibration": calibration}))
 

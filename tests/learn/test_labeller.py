@@ -96,11 +96,8 @@ def test_one_trip_by_hand_gives_a_model_with_the_labellers_bound(grid, bank, tmp
     result = job()
     runs, model = result.labeller, result.model
     assert str(awaited.value).startswith(f"{runs.labels + runs.checks} run")
-    assert (result.labels, result.cases, runs_paid(Folder(tmp_path / "labeller"))) == (
-        30,
-        runs.checks,
-        30 + runs.checks,
-    )
+    assert (result.labels, result.cases) == (30, runs.checks)
+    assert runs_paid(Folder(tmp_path / "labeller")) == 30 + runs.checks
     assert runs.own_accuracy > 90 > result.accuracy and result.unstable_cleared < 20
     assert model.card.bound.startswith("On the labeller's simulator") and "want of its recordings" in model.card.bound
     assert [source["name"] for source in result.sources if source["chosen"]] == ["ieee39 on gridsa's engine"]

@@ -104,9 +104,8 @@ class _UnderEachGuess(Recipe):
         assert self.guesses
         (guess,) = case_ids
         recipe = Recipe(self.study, self.seed, self.settings, guesses=self.guesses.only(guess))
-        shard = recipe.run(
-            simulator, self.case_ids, dict.fromkeys(self.case_ids.tolist(), fatal[guess]) if fatal else {}
-        )
+        failed = dict.fromkeys(self.case_ids.tolist(), fatal[guess]) if fatal else {}
+        shard = recipe.run(simulator, self.case_ids, failed)
         return replace(shard, rows=shard.rows.assign(guess=guess))
 
 
