@@ -13,12 +13,12 @@ from pathlib import Path
 from typing import Annotated
 
 import cyclopts
-import numpy as np
 
 import dsa as library
 from benchmarks.models.transfer import FRESH, dsa, show
 from benchmarks.usage import DSA
 from dsa.devices.catalogue import folders
+from dsa.grids.synthetic.guesses import with_unknown_controls
 
 HIDDEN_SHARE = 1 / 3
 RECORD = re.compile(r"^\s*(\d+)[ ,]+'(\w+) *'[ ,]+'?(\w+)", re.MULTILINE)
@@ -26,10 +26,7 @@ RECORD = re.compile(r"^\s*(\d+)[ ,]+'(\w+) *'[ ,]+'?(\w+)", re.MULTILINE)
 
 def hidden(grid, dyr, seed):
     """The DYR file's text, with names that no reader knows for the controls of some random machines."""
-    rating_mva, rng = grid.generators.rating_mva * grid.generators.online, np.random.default_rng(seed)
-    machines = rng.permutation([d.generator for d in grid.devices if folders().get(d.model) == "machines"])
-    count = np.searchsorted(rating_mva[machines].cumsum(), HIDDEN_SHARE * rating_mva.sum()) + 1
-    units = {grid.generator_names[unit] for unit in machines[:count]}
+    units = {grid.generator_names[unit] for unit in with_unknown_controls(grid, HIDDEN_SHARE, seed).unknown}
 
     def renamed(record):
         bus, model, unit = record.groups()

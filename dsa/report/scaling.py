@@ -8,18 +8,22 @@ from matplotlib.axes import Axes
 
 from dsa.report.page import render
 from dsa.report.plots import BLUE, ORANGE, accuracy_curves, plot
-from dsa.workflows.cost import ACTIVE, SCRATCH
+from dsa.workflows.routes import ACTIVE, SCRATCH, TRANSFER
 
 
 def scaling_report(result: Mapping[str, Any]) -> str:
     """From the content of `result.json`."""
+    curves = {
+        name: [step | {"labels": step.get("learnt_from", step["labels"])} for step in steps]
+        for name, steps in result["measured"]["curves"].items()
+    }
     return render(
         "scaling.html",
         result=result,
         advice=advice(result),
         measured=plot(partial(_draw_measured, result["measured"]["throughput"])),
         projected=plot(partial(_draw_projected, result["projected"])),
-        curves=accuracy_curves(result["measured"]["curves"], "Measured", result["accuracy"], "The goal"),
+        curves=accuracy_curves(curves, "Measured", result["accuracy"], "The goal"),
     )
 
 
@@ -34,11 +38,16 @@ def advice(result: Mapping[str, Any]) -> list[str]:
         route = costs["routes"][cheapest]
         line = f"On the {engine} engine, the cheapest route to {goal} is {cheapest.lower()}, "
         line += f"with {route['labels']:,} labels and {route['core_hours']:.2g} core-hours."
-        if cheapest != ACTIVE and costs["routes"][ACTIVE]["windows"]:
+        if cheapest in (SCRATCH, TRANSFER) and costs["routes"].get(ACTIVE, {}).get("windows"):
             line += " Labelling every case drawn is cheaper than choosing among them."
         if costs["cheapest_with_bank"] == SCRATCH != cheapest:
             line += " With no source bank yet, labelling everything and training from scratch is cheaper."
         lines.append(line)
+    for key, lead in (("model", "For the model alone"), ("proven", "With its test and calibration")):
+        if starts := result.get("cheapest_by_price", {}).get(key):
+            later = [f"{start['route'].lower()} once a run takes {start['from_s']:.2g} s" for start in starts[1:]]
+            routes = ", then ".join([starts[0]["route"].lower(), *later])
+            lines.append(f"{lead}, on any other simulator, the cheapest route is {routes}.")
     return lines
 
 

@@ -1,42 +1,32 @@
-"""The cost study: how fast cases are simulated, and what three routes to one accuracy cost."""
+"""The cost study: how fast cases are simulated, and what each route to one accuracy costs."""
 
 import math
-import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import partial
-from tempfile import TemporaryDirectory
+from collections.abc import Callable, Mapping
+from itertools import combinations
 from typing import Any
 
-import numpy as np
 from pydantic import BaseModel, Field
 
-from dsa.arrays import Ints
-from dsa.data.simulate import LocalPool, Recipe
+from dsa.data.simulate import Recipe
 from dsa.data.storage import Folder
 from dsa.grids.bundled import read_bundled
 from dsa.grids.grid import LoadModel
-from dsa.grids.study import Study, stream_seed
+from dsa.grids.study import Study
 from dsa.learn.card import Card
 from dsa.learn.core.coverage import Coverage
-from dsa.learn.core.examples import Examples, ExampleStore
-from dsa.learn.core.scores import score_on
-from dsa.learn.model import Model
 from dsa.learn.postfault.methods import Method
 from dsa.learn.trust.calibration import Risk
 from dsa.settings import Settings
-from dsa.workflows.active import Fit
 from dsa.workflows.bank import Bank, build_bank, method_for
 from dsa.workflows.compute import RESULT, Compute, spent_s
-from dsa.workflows.transfer.target import Learner, TransferSettings
+from dsa.workflows.routes import GUESSED, MATCHED, SCRATCH, Step, learning_curves
+from dsa.workflows.transfer.dear import checks_needed
+from dsa.workflows.transfer.target import TransferSettings
+from dsa.workflows.transfer.ways import Transfer
 
-KIND, CURVES = "scaling study", "curves.json"
-SCRATCH, TRANSFER, ACTIVE = "From scratch", "Transfer", "Active transfer"
-GROWTH = 2**0.5  # from one number of random labels to the next
+KIND, DEAR = "scaling study", "dear"
 PROJECTED_CORES = (1_000, 10_000)
 
-# Labels, the short runs that they were chosen among, the training's CPU seconds, and the test's figures by then.
-Step = dict[str, Any]
-Fits = Iterator[tuple[int, Model, float]]  # labels, the model, and the CPU seconds that it is charged
 MeasureSpeeds = Callable[[Folder, list[Recipe], float, int], dict[str, Any]]  # as `cluster.scaling.speeds`
 
 
@@ -49,6 +39,10 @@ class CostSettings(Settings):
     """About how long each throughput is measured for."""
     andes_cases: int = Field(4, ge=1)
     """Cases that ANDES is timed on."""
+    label_seconds: float = Field(18.0, gt=0)
+    """What a run of your own simulator takes. Another value needs no new measurements."""
+    unknown_share: float = Field(1 / 3, gt=0, le=1)
+    """Of the capacity, whose controls only that simulator is taken to have."""
 
 
 class CostResult(BaseModel):
@@ -63,6 +57,7 @@ class CostResult(BaseModel):
     measured: dict[str, Any]  # the speeds, the `learning_curves` and the bank's CPU seconds
     costs: dict[str, dict[str, Any]]  # the `offline_costs` on each engine
     projected: list[dict[str, Any]]
+    cheapest_by_price: dict[str, list[dict[str, Any]]]  # `cheapest_from`, without and with the proof
 
 
 def cost_study(
@@ -85,10 +80,16 @@ def cost_study(
     others = [Recipe(Study([read_bundled(size)]), seed) for size in dict.fromkeys(settings.sizes) if size != name]
 
     def priced(measured: dict[str, Any]) -> CostResult:
+        curves, times = measured["curves"], measured["case_cpu_s"]
+        window_share = times["andes"]["window"] / times["andes"]["label"]
+        times = times | {DEAR: {"label": settings.label_seconds, "window": settings.label_seconds * window_share}}
+        shared = measured["bank_cpu_s"], price, times["batch"]["label"], transfer.test_cases
+        direct = {name: steps for name, steps in curves.items() if name not in (GUESSED, MATCHED)}
         costs = {
-            engine: offline_costs(measured["curves"], settings.accuracy, times, measured["bank_cpu_s"], price)
-            for engine, times in measured["case_cpu_s"].items()
+            engine: offline_costs(direct if engine == "batch" else curves, settings.accuracy, case_cpu_s, *shared)
+            for engine, case_cpu_s in times.items()
         }
+        by_price = {"model": cheapest_from(costs[DEAR], False), "proven": cheapest_from(costs[DEAR], True)}
         result = CostResult(
             grid=name,
             **coverage.facts,
@@ -98,6 +99,7 @@ def cost_study(
             price=price,
             measured=measured,
             costs=costs,
+            cheapest_by_price=by_price,
             projected=project(measured["throughput"][-1], measured["limits"]),
         )
         folder.write_json(RESULT, result.model_dump())
@@ -106,95 +108,57 @@ def cost_study(
     def work() -> None:
         measured = speeds(folder, [*others, recipe], settings.seconds, settings.andes_cases)
         sources = bank or build_bank(folder / "bank", method, seed, compute)
-        if not folder.exists(CURVES):
-            card, sets = Card(design=method.design(len(coverage.pmu_buses)), coverage=coverage, provenance={}), []
-            for use, count in (("learning", transfer.pool_size), ("test", transfer.test_cases)):
-                store = ExampleStore(folder / use, Recipe(study, stream_seed(seed, use)), card.reader)
-                sets.append(compute.gather(folder, f"Simulating the {use} cases", store, np.arange(count)))
-                sets[-1].require_both_classes(f"the {use} cases")
-            learner = Learner(sources, method, transfer, card, seed)
-            curves = partial(learning_curves, learner, sets[0], sets[1], settings.accuracy)
-            compute.train(folder, "Measuring learning curves", lambda: folder.write_json(CURVES, curves()))
-        bank_cpu_s = spent_s(sources.folder)
-        priced(measured | {"curves": folder.read_json(CURVES), "bank_cpu_s": bank_cpu_s})
+        card = Card(design=method.design(len(coverage.pmu_buses)), coverage=coverage, provenance={})
+        job = Transfer(folder, card, sources, method, transfer, Risk(), seed, compute)
+        curves = learning_curves(job, recipe, settings.accuracy, settings.unknown_share)
+        priced(measured | {"curves": curves, "bank_cpu_s": spent_s(sources.folder)})
 
     depends_on = {"study": study.digest, "seed": seed, "workers": workers, "bank": bank and str(bank.folder)}
-    depends_on |= settings.model_dump() | transfer.model_dump() | {"learning": method.model_dump()}
+    depends_on |= (
+        settings.model_dump(exclude={"label_seconds"})
+        | transfer.model_dump(exclude={"checks"})
+        | {"learning": method.model_dump()}
+    )
     compute.run_job(folder, KIND, depends_on, work, **coverage.facts)
     return priced(folder.read_json(RESULT)["measured"])
 
 
-def learning_curves(learner: Learner, cases: Examples, test: Examples, accuracy: float) -> dict[str, list[Step]]:
-    """Each route's steps, up to the first that reaches the accuracy or the last that its labels allow.
-
-    `cases` are all labelled already, and their ids are their positions. A route is charged for those that it looks at.
-    """
-    first, order = learner.settings.first_batch, np.random.default_rng(learner.seed).permutation(len(cases))
-    initial = learner.initial_network(cases[order])
-    cases, test = cases.encoded(initial.encode), test.encoded(initial.encode)
-    drawn, began_s = cases[order], time.process_time()
-    tuned = partial(learner.fine_tuned, initial, learner.chosen(learner.rank_sources(initial, drawn[:first])))
-    choosing_s = time.process_time() - began_s
-
-    def follow(fits: Fits, windows: int, before_s: float) -> list[Step]:
-        steps: list[Step] = []
-        for labels, model, cpu_s in fits:
-            figures = score_on(model.network, test).model_dump()
-            # The first labels are drawn at random, and need no windows.
-            spent = {"labels": labels, "windows": windows if steps else 0, "training_cpu_s": before_s + cpu_s}
-            steps.append(spent | {key: figures[key] for key in ("accuracy", "unstable_recall", "unstable_share")})
-            if figures["accuracy"] >= accuracy:
-                break
-        return steps
-
-    with TemporaryDirectory() as rounds:  # a round that was kept from an earlier run would cost nothing
-        active = learner.active_learning(Folder(rounds), drawn, order[:first], lambda _, ids: cases[ids], tuned)
-        return {
-            SCRATCH: follow(_at_random(partial(learner.from_scratch, initial), drawn, first), 0, 0.0),
-            TRANSFER: follow(_at_random(tuned, drawn, first), 0, choosing_s),
-            ACTIVE: follow(_timed(active.steps(LocalPool())), len(drawn), choosing_s),
-        }
-
-
-def _at_random(fit: Fit, drawn: Examples, first: int) -> Fits:
-    """Only the last fit is charged, as if the number of labels needed had been known."""
-    labels = 0
-    while labels < len(drawn):
-        labels, began_s = min(max(round(labels * GROWTH), first), len(drawn)), time.process_time()
-        model = fit(drawn[:labels])
-        yield labels, model, time.process_time() - began_s
-
-
-def _timed(rounds: Iterable[tuple[Ints, Model]]) -> Fits:
-    """Every round so far is charged, and nothing that the caller does between them."""
-    spent_s, began_s = 0.0, time.process_time()
-    for asked, model in rounds:
-        spent_s += time.process_time() - began_s
-        yield len(asked), model, spent_s
-        began_s = time.process_time()
-
-
 def offline_costs(
-    curves: Mapping[str, list[Step]], accuracy: float, case_cpu_s: Mapping[str, float], bank_cpu_s: float, price: float
+    curves: Mapping[str, list[Step]],
+    accuracy: float,
+    case_cpu_s: Mapping[str, float],
+    bank_cpu_s: float,
+    price: float,
+    own_run_s: float = 0.0,
+    test_cases: int = 0,
 ) -> dict[str, Any]:
-    """The routes' costs on an engine whose `case_cpu_s` is known for a "label" and a "window"."""
+    """The routes' costs on an engine whose `case_cpu_s` is known for a "label" and a "window".
+
+    A route's proof is its test and its calibration. One that learns on our engine has checks, which serve as both.
+    """
+    share = curves[SCRATCH][-1]["unstable_share"] / 100
+    calibration = math.ceil(Risk().unstable_needed / share)
     routes: dict[str, dict[str, Any]] = {}
     for name, steps in curves.items():
         step = steps[-1]
         simulation_s = step["labels"] * case_cpu_s["label"] + step["windows"] * case_cpu_s["window"]
-        hours = (simulation_s + step["training_cpu_s"]) / 3600
+        own_s = step.get("own_runs", 0) * own_run_s
+        hours = (simulation_s + own_s + step["training_cpu_s"]) / 3600
+        proof = checks_needed(Risk(), share) if "own_runs" in step else calibration + test_cases
         with_bank = hours + (name != SCRATCH) * bank_cpu_s / 3600
         routes[name] = {
             **step,
             "reached": step["accuracy"] >= accuracy,
             "simulation_cpu_s": simulation_s,
+            "own_cpu_s": own_s,
             "core_hours": hours,
+            "proof_runs": proof,
+            "core_hours_proven": hours + proof * case_cpu_s["label"] / 3600,
             "money": hours * price,
             "core_hours_with_bank": with_bank,
             "money_with_bank": with_bank * price,
         }
     reached = [name for name, route in routes.items() if route["reached"]]
-    calibration = math.ceil(100 * Risk().unstable_needed / curves[SCRATCH][-1]["unstable_share"])
     calibration_hours = calibration * case_cpu_s["label"] / 3600
     return {
         "calibration": {"cases": calibration, "core_hours": calibration_hours, "money": calibration_hours * price},
@@ -203,6 +167,24 @@ def offline_costs(
         "cheapest": min(reached, key=lambda name: routes[name]["core_hours"], default=None),
         "cheapest_with_bank": min(reached, key=lambda name: routes[name]["core_hours_with_bank"], default=None),
     }
+
+
+def cheapest_from(costs: Mapping[str, Any], proven: bool) -> list[dict[str, Any]]:
+    """As a dear run takes longer, each route that becomes the cheapest, and the seconds a run from which it is."""
+    lines = {  # dear runs, and the seconds that do not depend on their price
+        name: (
+            route["simulation_cpu_s"] / costs["case_cpu_s"]["label"] + proven * route["proof_runs"],
+            route["own_cpu_s"] + route["training_cpu_s"],
+        )
+        for name, route in costs["routes"].items()
+        if route["reached"]
+    }
+    crossings = ((b_s - a_s) / (a - b) for (a, a_s), (b, b_s) in combinations(lines.values(), 2) if a != b)
+    starts: dict[str, float] = {}
+    for run_s in sorted({0.0, *(seconds for seconds in crossings if seconds > 0)}) if lines else ():
+        just_over_s = run_s * (1 + 1e-6) + 1e-12
+        starts.setdefault(min(lines, key=lambda name: lines[name][0] * just_over_s + lines[name][1]), run_s)
+    return [{"route": name, "from_s": run_s} for name, run_s in starts.items()]
 
 
 def project(measured: Mapping[str, Any], limit: Mapping[str, float]) -> list[dict[str, Any]]:

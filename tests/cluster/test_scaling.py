@@ -5,7 +5,8 @@ from dsa.data.simulate import LocalPool, Recipe, WindowRecipe
 from dsa.grids.bundled import read_bundled
 from dsa.grids.study import Study
 from dsa.report.scaling import advice, scaling_report
-from dsa.workflows.cost import ACTIVE, SCRATCH, TRANSFER, offline_costs, project
+from dsa.workflows.cost import cheapest_from, offline_costs, project
+from dsa.workflows.routes import ACTIVE, MATCHED, SCRATCH, TRANSFER
 
 
 def test_worker_counts_double_up_to_the_most():
@@ -44,6 +45,16 @@ def test_costs_count_everything_and_say_when_labelling_all_is_cheaper():
     assert "cheaper" not in on_slow
     unreached = offline_costs(curves, 99, {"label": 1, "window": 1}, 0, 1)
     assert "no route reached 99%" in advice({"accuracy": 99, "costs": {"batch": unreached}})[0]
+
+
+def test_each_route_is_the_cheapest_from_the_price_at_which_its_cost_crosses():
+    curves = {SCRATCH: step(3000, 0, 20, 98.1), TRANSFER: step(900, 0, 1, 97.0), ACTIVE: step(100, 9000, 40, 98.0)}
+    curves[MATCHED] = [step(300, 0, 40, 98.5)[0] | {"own_runs": 70_000}]
+    costs = offline_costs(curves, 98, {"label": 18, "window": 1.8}, 0, 1, own_run_s=0.01, test_cases=3000)
+    assert [costs["routes"][name]["proof_runs"] for name in (SCRATCH, MATCHED)] == [4495, 1712]
+    alone, proven = ({row["route"]: row["from_s"] for row in cheapest_from(costs, proof)} for proof in (False, True))
+    assert alone == pytest.approx({SCRATCH: 0, ACTIVE: 20 / 2000, MATCHED: 700 / 700})
+    assert proven == pytest.approx({SCRATCH: 0, ACTIVE: 20 / 2000, MATCHED: 700 / (700 + 4495 - 1712)})
 
 
 def test_the_report_shows_names_as_text_and_marks_what_is_projected():

@@ -21,7 +21,8 @@ from dsa.papers.transfer_report import PUBLISHED, reproduction_report
 from dsa.report.models import transfer_report
 from dsa.workflows.bank import Bank
 from dsa.workflows.compute import Compute
-from dsa.workflows.cost import ACTIVE, TRANSFER, CostSettings, cost_study
+from dsa.workflows.cost import CostSettings, cost_study
+from dsa.workflows.routes import ACTIVE, GUESSED, MATCHED, TRANSFER
 from dsa.workflows.transfer import job as workflow
 from dsa.workflows.transfer.target import TransferSettings
 from jobs.cli import main
@@ -139,7 +140,8 @@ def test_a_method_with_other_networks_than_the_banks_is_refused(recipe, bank, tm
 def test_the_cost_study_follows_the_rounds_of_a_transfer_and_reprices_without_measuring(recipe, bank, tmp_path):
     row = {"grid": "ieee39", "workers": 1, "cases_per_s": 200, "case_bytes": 1000}
     limits = {"dispatch_cases_per_s": 2e5, "storage_bytes_per_s": 1e9}
-    speeds = [{"throughput": [row], "limits": limits, "case_cpu_s": {"batch": {"label": 1, "window": 0.1}}}]
+    times = {"label": 1, "window": 0.1}
+    speeds = [{"throughput": [row], "limits": limits, "case_cpu_s": dict.fromkeys(("batch", "andes"), times)}]
     sizes = {"settings": CostSettings(accuracy=100, sizes=()), "transfer": PLAN.model_copy(update={"candidates": 64})}
     first, dearer = (
         cost_study(recipe.study, Folder(tmp_path), lambda *_: speeds.pop(), Compute(), price=price, bank=bank, **sizes)
@@ -148,6 +150,9 @@ def test_the_cost_study_follows_the_rounds_of_a_transfer_and_reprices_without_me
     steps = first.measured["curves"][ACTIVE]
     assert [(step["labels"], step["windows"]) for step in steps] == [(20, 0), (40, 64), (50, 64)]
     assert steps[0]["accuracy"] == first.measured["curves"][TRANSFER][0]["accuracy"]
+    guessed, matched = (first.costs["dear"]["routes"][name] for name in (GUESSED, MATCHED))
+    assert (guessed["labels"], guessed["own_runs"], matched["simulation_cpu_s"]) == (0, 64, 50 * 18)
+    assert matched["own_runs"] == 2 * 64 + 24 * (64 + 3 * 40 + 2 * 10) and GUESSED not in first.costs["batch"]["routes"]
     assert dearer.costs["batch"]["routes"][ACTIVE]["money"] == 2 * first.costs["batch"]["routes"][ACTIVE]["money"]
 
 

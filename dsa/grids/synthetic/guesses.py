@@ -11,7 +11,7 @@ from scipy.special import ndtr
 
 from dsa.arrays import Flags, Floats
 from dsa.devices.catalogue import folders
-from dsa.grids.grid import Device, Grid, LoadModel
+from dsa.grids.grid import MACHINE_PARTS, Device, Grid, LoadModel
 from dsa.grids.typical_values import Models, Variation, machine_kind, machine_models
 
 # Of a unit. Each is uniform in its logarithm. The first two are factors on typical values.
@@ -81,6 +81,16 @@ class Guesses:
         damping = (len(self) - 1) * LABEL_VARIANCE * np.eye(len(self))
         gain = np.linalg.solve(outcomes @ outcomes.T + damping, outcomes).T @ (self.scores - self.scores.mean(axis=0))
         return replace(self, scores=self.scores + (unstable.astype(float) - predicted) @ gain)
+
+
+def with_unknown_controls(grid: Grid, share: float, seed: int) -> Grid:
+    """As if the controls of random machines, with this share of the capacity, were models that we cannot run."""
+    rating_mva, folder = grid.generators.rating_mva * grid.generators.online, folders()
+    machines = [device.generator for device in grid.devices if folder.get(device.model) == "machines"]
+    order = np.random.default_rng(seed).permutation(machines)
+    hidden = order[: np.searchsorted(rating_mva[order].cumsum(), share * rating_mva.sum()) + 1].tolist()
+    devices = tuple(d for d in grid.devices if d.generator not in hidden or folder.get(d.model) == "machines")
+    return replace(grid, devices=devices, unknown=dict.fromkeys(hidden, MACHINE_PARTS - {"machines"}))
 
 
 def _stiffer(loads: LoadModel, share: float) -> LoadModel:

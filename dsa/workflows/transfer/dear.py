@@ -27,6 +27,7 @@ from dsa.learn.model import Model
 from dsa.learn.postfault.examples import recording
 from dsa.learn.postfault.similarity import Profiles, dissimilarity
 from dsa.learn.postfault.whole_grid import LOOKS
+from dsa.learn.trust.calibration import Risk
 from dsa.pmu.window import SAMPLES
 from dsa.sim.results import Status
 from dsa.workflows.bank import method_profiles
@@ -51,6 +52,10 @@ class DearRuns(BaseModel):
     own_labels: int
     own_accuracy: float | None  # on our engine's own test cases, with the guesses
     own_uncertain: float | None
+
+
+def checks_needed(risk: Risk, unstable_share: float) -> int:
+    return math.ceil((risk.unstable_needed + SPARE_CHECKS * math.sqrt(risk.unstable_needed)) / unstable_share)
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,8 +87,7 @@ class DearTarget:
         """Each is at an operating point of its own, and kinds of event take turns."""
         count, per_point = self.job.settings.checks, self.target.study.cases_per_point
         if count is None:
-            needed = self.job.risk.unstable_needed
-            count = math.ceil((needed + SPARE_CHECKS * math.sqrt(needed)) / self.candidates.unstable.mean())
+            count = checks_needed(self.job.risk, self.candidates.unstable.mean())
         return np.arange(count) * per_point + np.random.default_rng(self.job.seed).integers(per_point, size=count)
 
     def matched(self) -> tuple[Recipe, Examples, Match | None]:

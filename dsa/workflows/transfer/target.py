@@ -6,8 +6,7 @@ from typing import TypedDict
 import numpy as np
 from pydantic import Field
 
-from dsa.arrays import Floats, Ints
-from dsa.data.storage import Folder
+from dsa.arrays import Floats
 from dsa.learn.card import Card
 from dsa.learn.core.examples import Examples
 from dsa.learn.core.networks import NeuralNetwork
@@ -17,7 +16,6 @@ from dsa.learn.model import Model
 from dsa.learn.postfault.methods import Method
 from dsa.learn.postfault.similarity import dissimilarity
 from dsa.settings import Settings
-from dsa.workflows.active import ActiveLearning, Fit, FromCandidates, Label
 from dsa.workflows.bank import POOLED, Bank, Source, method_profiles
 from dsa.workflows.whole_grid.growing import CPU_MINUTES
 
@@ -121,12 +119,6 @@ class Learner:
 
     def from_scratch(self, initial: NeuralNetwork, labelled: Examples) -> Model:
         return self.model(self.method.from_scratch(initial, labelled, self.seed), labelled)
-
-    def active_learning(
-        self, folder: Folder, candidates: Examples, first: Ints, label: Label, fit: Fit
-    ) -> ActiveLearning:
-        query = FromCandidates(candidates, self.settings.batch, self.settings.strategy, self.seed)
-        return ActiveLearning(folder, first, label, fit, query, self.settings.labels)
 
     def model(self, network: NeuralNetwork, labelled: Examples, **origin: str) -> Model:
         return Model(self.card.taught_by(labelled, **origin), network)

@@ -61,8 +61,7 @@ class Transfer:
     def of_recipe(self, target: Recipe) -> Learnt:
         budget, folder = self.settings.budget, self.folder
         if isinstance(self.method, DefaultMethod) and budget != 0:
-            card = self._whole_grid(looks_for(budget or MANY_LABELS), sorted(self.card.coverage.generators))
-            blank = untrained_for_recipe(card, folder, target, self.seed, self.compute)
+            blank = self.untrained(target, looks_for(budget or MANY_LABELS))
             streams = Streams.of(blank, folder, target, self.seed, self.compute)
             learn = self._from_few if budget and budget < MANY_LABELS else self._until_good
             return learn(blank, streams)
@@ -91,6 +90,10 @@ class Transfer:
         learner.train_into(self.folder, labelled, self.compute)
         return Learnt(bank, test, calibration, labelled, {})
 
+    def untrained(self, target: Recipe, looks: tuple[int, ...]) -> Model:
+        card = self._whole_grid(looks, sorted(self.card.coverage.generators))
+        return untrained_for_recipe(card, self.folder, target, self.seed, self.compute)
+
     def _whole_grid(self, looks: tuple[int, ...], plants: list[int]) -> Card:
         pmus, width = len(self.card.coverage.pmu_buses), self.card.design.model_dump()["width"]
         design = WholeGridDesign(width=width, pmus=pmus, looks=looks, plants=plants)
@@ -100,12 +103,12 @@ class Transfer:
     def random_ids(self) -> Ints:
         return np.random.default_rng(self.seed).choice(self.settings.pool_size, self.settings.labels, replace=False)
 
-    def _learner(self) -> Learner:
+    def learner(self) -> Learner:
         bank = self.bank or build_bank(self.folder / "bank", self.method, self.seed, self.compute)
         return Learner(bank, self.method, self.settings, self.card, self.seed)
 
     def _from_best_source(self, blank: Model, labelled: Examples) -> tuple[Bank, WholeGridLearner]:
-        learner, first = self._learner(), scale_free(blank, labelled[:RANKED_ON])
+        learner, first = self.learner(), scale_free(blank, labelled[:RANKED_ON])
         with self.compute.stage(self.folder, "Choosing a source"):
             ranking = self.folder.once(RANKING, lambda: learner.rank_sources(learner.initial_network(first), first))
         start = (source := learner.chosen(ranking)).model()
@@ -141,12 +144,12 @@ class Transfer:
         (labelled := labels.gather(compute.pool, asked)).require_both_classes("the labelled cases")
         load_model(last).save(folder / MODEL)
         with compute.stage(folder, "Training the baseline"):
-            drawn, plain = scale_free(blank, drawn), self._learner()
+            drawn, plain = scale_free(blank, drawn), self.learner()
             plain.from_scratch(plain.initial_network(drawn), drawn).save(folder / SCRATCH)
         return Learnt(bank, test, calibration, labelled, {len(asked): kept for asked, kept in earlier})
 
     def _from_nothing(self, test: Examples, calibration: Examples) -> Learnt:
-        learner = self._learner()
+        learner = self.learner()
         start = learner.bank.source(POOLED).model()
         self.folder.write_json(RANKING, [Ranked(name=POOLED, distance=None, loss=None, chosen=True)])
         learner.model(start.network, test[:0], source=POOLED, source_digest=start.digest).save(self.folder / MODEL)
@@ -154,7 +157,7 @@ class Transfer:
 
     def _at_once(self, test: Examples, drawn: Examples, calibration: Examples) -> Learnt:
         """The method's own network, on labels that no model chose."""
-        folder, learner = self.folder, self._learner()
+        folder, learner = self.folder, self.learner()
 
         def train() -> None:
             initial = learner.initial_network(drawn)
