@@ -22,9 +22,10 @@ from dsa.sim.events import EventTable, require_room
 from dsa.sim.findings import quick_findings
 from dsa.sim.results import BUSES, CHANNELS, COLUMNS, PMU_RATE_HZ, UNITS, Status
 
-SHARD_BYTES = 80e6
+SHARD_BYTES, BATCH_BYTES = 80e6, 250e6
 MOST_CASES = 2048  # in a shard
 FEWEST_CASES = 32  # that keep the batch engine's lanes full
+AMPLE_CASES = 128  # that keep them full although runs differ in length
 ANDES_CASES = 4
 LARGEST_CASE_BYTES = 500e6
 USUAL_RUN_S = 6.0  # until it settles
@@ -51,6 +52,7 @@ class Recipe:
     study: Study
     seed: int
     settings: SimulationSettings = field(default_factory=SimulationSettings)
+    windows_kept: bool = field(default=True, kw_only=True)  # if only features are, a batch may hold more
     guesses: Guesses | None = field(default=None, kw_only=True)  # they take turns, and change no point or event
 
     def __post_init__(self) -> None:
@@ -116,7 +118,8 @@ class Recipe:
     def batch_size(self) -> int:
         """A power of two, so that batches and sampled operating points line up. It never depends on the workers."""
         most = ANDES_CASES if self.settings.engine == "andes" else FEWEST_CASES if self.settings.traces else MOST_CASES
-        return int(2 ** np.floor(np.log2(np.clip(SHARD_BYTES / self.case_bytes, 1, most))))
+        room = SHARD_BYTES if self.windows_kept else np.clip(AMPLE_CASES * self.case_bytes, SHARD_BYTES, BATCH_BYTES)
+        return int(2 ** np.floor(np.log2(np.clip(room / self.case_bytes, 1, most))))
 
     @property
     def case_cost_s(self) -> float:

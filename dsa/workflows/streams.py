@@ -29,7 +29,8 @@ class Streams:
         return cls(folder, recording(recipe, model.looks), model.reader, seed, compute)
 
     def store(self, name: str, stream: str | None = None) -> ExampleStore:
-        recipe = replace(self.recipe, seed=stream_seed(self.seed, self.prefix + (stream or name)))
+        seed = stream_seed(self.seed, self.prefix + (stream or name))
+        recipe = replace(self.recipe, seed=seed, windows_kept=False)
         return ExampleStore(self.folder / name, recipe, self.reader)
 
     def drawn(self, name: str, count: int) -> Examples:

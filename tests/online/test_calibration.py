@@ -113,10 +113,12 @@ def test_each_kind_is_drawn_until_it_has_a_bound_or_cannot():
         cases = {"operating_point": ids // 3, "status": np.where(stable, "stable", "unstable"), "kind": kinds_of(ids)}
         return Examples(pd.DataFrame(cases), np.zeros((len(ids), 1)))
 
-    drawn = draw_calibration(label, 3, Risk(), kinds_of, affordable=9000)
+    drawn = draw_calibration(label, 3, Risk(), kinds_of, affordable=12_000)
     unstable = pd.Series(drawn.unstable).groupby(drawn.kinds).sum()
-    assert unstable["common"] >= 473 and unstable["rarer"] >= 299 and (drawn.kinds == "never").sum() == 1024
+    assert 299 <= unstable["common"] < 473 and unstable["rarer"] >= 299 and (drawn.kinds == "never").sum() == 1024
     assert len(drawn) <= 9000 and drawn.cases.operating_point.is_unique
+    drawn = draw_calibration(label, 3, Risk(), kinds_of, affordable=20_000)
+    assert pd.Series(drawn.unstable).groupby(drawn.kinds).sum()[["common", "rarer"]].between(628, 700).all()
 
 
 def test_the_bound_holds_for_a_hard_kind_that_the_average_would_hide():

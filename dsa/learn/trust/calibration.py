@@ -19,8 +19,9 @@ from dsa.learn.core.examples import Examples, joined
 from dsa.settings import Settings
 
 FIRST_DRAW = 1024
-SURPLUS = 2.1  # over the fewest unstable cases: the threshold then rests on the third worst, and fewer are uncertain
-AFFORDED = (1, 1.6, SURPLUS, 3.1, 5, 10)  # likewise, in turn: each brings the threshold nearer to the miss rate
+# Over the fewest unstable cases: the threshold then rests on the second worst, the third, and so on.
+NEEDED_SURPLUS, SPARE_SURPLUS = (1.6, 2.1), (3.1, 5, 10)
+NEEDED_SHARE, SPARE_SHARE = 0.75, 0.3  # of the cases that a job can afford: the rest are better spent on training
 FREAK_SHARE = 0.2  # of the fewest unstable cases: with fewer in a kind, one freak would make every verdict uncertain
 RAREST_SHARE = 0.05  # of unstable cases, down to which drawing goes on until the bound has enough
 
@@ -161,6 +162,7 @@ def draw_calibration(
     """Label one case of each of many operating points. Only the counts of unstable ones decide when to stop.
 
     Each kind of event is drawn until it has a bound of its own, the cheapest first, and then until it has a closer one.
+    `affordable` is how many cases the whole job has left.
     """
     drawn = _Drawn(label, cases_per_point, kinds_of)
     kinds, needed = np.unique(kinds_of(np.arange(FIRST_DRAW))).tolist(), risk.unstable_needed
@@ -169,16 +171,25 @@ def draw_calibration(
             drawn.add(kind, len(part))
         return drawn.examples
     least = math.ceil(1.2 * needed / RAREST_SHARE)
-    most = least * len(kinds) if affordable is None else max(affordable, least)
+    most = spare = least * len(kinds)
+    if affordable is not None:
+        most, spare = max(int(NEEDED_SHARE * affordable), least), int(SPARE_SHARE * affordable)
     for kind in kinds:
         drawn.add(kind, min(FIRST_DRAW, least // len(kinds)))
-    for surplus in AFFORDED if affordable else (1, SURPLUS):
-        wanted = math.ceil(surplus * needed)
-        for kind in sorted(kinds, key=lambda kind: drawn.lacking(kind, wanted)):
-            while (more := drawn.lacking(kind, wanted)) and (left := most - drawn.cases.total()) > 0:
-                if drawn.unstable[kind] < needed and (surplus > 1 or more > left):  # out of reach
-                    break
-                drawn.add(kind, min(more, left))
+    kinds.sort(key=lambda kind: drawn.lacking(kind, needed))
+    common = [kind for kind in kinds if drawn.unstable[kind] >= RAREST_SHARE * drawn.cases[kind]] or kinds
+    for kind in common:
+        drawn.reach(needed, [kind], most)
+
+    def improve(surpluses: tuple[float, ...], limit: int) -> None:
+        """The threshold is the lowest that any kind needs, so only a step that all of them take is of use."""
+        for surplus in surpluses:
+            drawn.reach(math.ceil(surplus * needed), [kind for kind in kinds if drawn.unstable[kind] >= needed], limit)
+
+    improve(NEEDED_SURPLUS, most)
+    for rare in kinds[len(common) :]:  # all the way or not at all, or the threshold would rest on its worst case
+        drawn.reach(math.ceil(NEEDED_SURPLUS[-1] * needed), [rare], spare)
+    improve(SPARE_SURPLUS if affordable else (), spare)
     return drawn.examples
 
 
@@ -200,6 +211,12 @@ class _Drawn:
         """So many more cases will probably bring it to the wanted unstable ones."""
         short = wanted - self.unstable[kind]
         return int((short + short**0.5) * self.cases[kind] / max(self.unstable[kind], 1)) if short > 0 else 0
+
+    def reach(self, wanted: int, kinds: list[str], most: int) -> None:
+        """Bring each of these kinds to the wanted unstable cases, unless that would take more than `most` in all."""
+        while 0 < sum(lacking := [self.lacking(kind, wanted) for kind in kinds]) <= most - self.cases.total():
+            for kind, count in zip(kinds, lacking, strict=True):
+                self.add(kind, count)
 
     def add(self, kind: str, count: int) -> None:
         ids = np.empty(0, int)

@@ -16,11 +16,10 @@ from dsa.workflows.whole_grid.learner import MANY_LABELS, WholeGridLearner
 from dsa.workflows.whole_grid.rounds import Doubling, stopped_improving
 
 VALIDATION = "validation"
-CPU_MINUTES = 25.0
+CPU_MINUTES = 27.0
 VALIDATION_CASES, MOST_LABELS = 3000, 128_000
-# Of the CPU time that is left when each is planned. Dear cases do more for the bound than for training.
-CALIBRATION_SHARE, TESTING_SHARE = 0.55, 0.06
-DEARER = 1.15  # than a validation case, which shares its operating point with more others
+TESTING_SHARE = 0.05  # of the CPU time that is left when the labels are planned
+DEARER = 1.1  # than a validation case, which shares its operating point with more others
 OUTSIDE_SHARE = 0.04  # as many labels again are of events outside the field mix, to teach their danger
 
 
@@ -39,7 +38,7 @@ class Growth:
 
     def calibration(self, risk: Risk) -> Examples:
         self._validation()
-        return self.streams.calibration(risk, None if self.budget else self._afford("calibration", CALIBRATION_SHARE))
+        return self.streams.calibration(risk, None if self.budget else self._afford("calibration", 1))
 
     def learn(self, learner: WholeGridLearner) -> tuple[ActiveLearning, Examples]:
         """Store the model, not yet calibrated. Gives its rounds, and all that it learnt from."""
