@@ -47,7 +47,8 @@ if __name__ == "__main__":
     tally = Counter()
     for row, verdicts in zip(rows.itertuples(), told, strict=True):
         words = [line["verdict"] for line in verdicts] or ["no event"]
-        tally[row.status, "stable" if row.status != "stable" and "stable" in words else words[-1]] += 1
+        gravest = ("unstable",) if row.status == "stable" else ("stable", "unstable")
+        tally[row.status, next((word for word in gravest if word in words), words[-1])] += 1
         if len(rows) <= 20:
             print(row.name, row.status, [(line["verdict"], line["after_s"]) for line in verdicts])
     for (status, verdict), count in sorted(tally.items()):

@@ -75,6 +75,8 @@ class Model:
         if self.drift:
             novelty = self.drift.novelty(self.network.drift_features(features), logits[:, 0] >= 0)
         doubts = self._doubts(logits, dips, checks)
+        if checks and calibration and calibration.misfit_deg:
+            doubts[(checks.misfit_deg > calibration.misfit_deg) & (doubts == "")] = Doubt.MISFIT.value
         told = decide(logits, self.looks, doubts, novelty, calibration.stable_below if calibration else None)
         if checks is None:
             return told
@@ -126,6 +128,7 @@ class Model:
                 model, counted = replace(model, blind_spots=blind_spots), np.delete(counted, spent)
         lowest = model._lowest_scores(logits, dips, checks)[counted]
         calibration = Calibration.of(lowest, cases.unstable[counted], risk, self.card.scope, cases.kinds[counted])
+        calibration = calibration.model_copy(update={"misfit_deg": safeguards.misfit_limit_deg(checks)})
         return replace(model, card=self.card.model_copy(update={"calibration": calibration}))
 
     def checked(self, runs: Examples, recorded: bool) -> "Model":

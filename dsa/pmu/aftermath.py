@@ -16,6 +16,7 @@ STEP_S = 1 / 30  # a step is told from a swing by the bend over two such spans
 FALL_PU, LATE_FALL_PU, LATE_BEND_DEG = 0.15, 0.05, 8.0  # swings of stable cases bend half as much at most
 WIDE_SWING_DEG = 180.0
 ISLAND_DEG = 120.0
+WIDER_DEG = 10.0  # than in its first 2 s, which about one stable case in a hundred swings later
 SLIP_PU = 0.15  # a slip pulls a voltage down at each turn, and an island that turns away does not
 DEEP_SWING_PU = 0.3  # a unit that slips poles behind its terminal shows in the voltage, and little in the angle
 
@@ -36,7 +37,9 @@ class Aftermath:
         self._before_pu = before[VOLTAGE]
         self._angle = before[ANGLE].copy()  # each PMU's latest, carried along with the others while it is silent
         self._swing_deg = np.zeros_like(self._angle)
-        self._knows_islands = judged > SAMPLES
+        self._saw_a_swing = judged > SAMPLES  # the network's looks last through the first one
+        self._seen_deg: list[Floats] = []  # the swings during those looks
+        self._widest_deg = math.inf  # of those, between PMUs that were not cut off
         self._cut_off = np.zeros(len(self._angle), bool)
         self._dip_pu = np.zeros_like(self._angle)  # the deepest within any later window
 
@@ -45,21 +48,26 @@ class Aftermath:
         swing = self._swings(frames[-1])
         window = window_frames(self._rate_hz)
         late = age >= self._judged + 2 * _span(self._rate_hz)
-        if self._knows_islands and not late:  # a network that saw a PMU turn away, and raised no alarm, saw an island
+        if self._saw_a_swing and not late:  # a network that saw a PMU turn away, and raised no alarm, saw an island
             self._cut_off = abs(swing) >= ISLAND_DEG
+            self._seen_deg.append(swing.copy())
+        elif self._seen_deg:
+            self._widest_deg = np.fmax.reduce(_spread(np.where(self._cut_off, np.nan, self._seen_deg)))
+            self._seen_deg = []
         if late:
             highest = np.fmax.reduce(frames[-min(window, age - self._judged) :, VOLTAGE])
             self._dip_pu = np.fmax(self._dip_pu, np.minimum(highest, self._before_pu) - frames[-1, VOLTAGE])
-            spread = np.fmax.reduce(swing) - np.fmin.reduce(swing)
-            if spread >= self._angle_limit_deg and self._dip_pu.max() > SLIP_PU:
+            if _spread(swing) >= self._angle_limit_deg and self._dip_pu.max() > SLIP_PU:
                 return Sign("a pole slip is measured", _worst(abs(swing)), slipped=True)
         if second_event(frames, self._rate_hz, len(frames) - 1 - age, len(frames) - 1, self._before_pu, limits):
             return Sign(SECOND_EVENT)
         swing[self._cut_off] = np.nan
-        if late and np.fmax.reduce(swing) - np.fmin.reduce(swing) >= WIDE_SWING_DEG:
+        if late and _spread(swing) >= WIDE_SWING_DEG:
             return Sign(f"angles are {WIDE_SWING_DEG:g}° apart: a wide swing, or an island", _worst(abs(swing)))
         if self._dip_pu.max() > DEEP_SWING_PU:
             return Sign("a deep voltage swing", _worst(self._dip_pu))
+        if _spread(swing) > self._widest_deg + WIDER_DEG:
+            return Sign("the angles are farther apart than the model saw them", _worst(abs(swing)))
         return None
 
     def _swings(self, frame: Floats) -> Floats:
@@ -95,6 +103,10 @@ def second_event(frames: Floats, rate_hz: float, onset: int, start: int, before_
 @cached_njit()
 def _span(rate_hz: float) -> int:
     return math.ceil(STEP_S * rate_hz - 1e-6)
+
+
+def _spread(swing_deg: Floats) -> Floats:
+    return np.fmax.reduce(swing_deg, axis=-1) - np.fmin.reduce(swing_deg, axis=-1)
 
 
 def _worst(size: Floats) -> Ints:

@@ -56,9 +56,16 @@ class Checks(NamedTuple):
     lost: Floats
     gap: Floats
     reached: Floats
+    misfit_deg: Floats  # of the angles before the event, where a model knows how its grid's lie
 
     @classmethod
-    def of(cls, windows: Floats, looks: Sequence[Disturbances], quality: Sequence[Quality]) -> "Checks":
+    def of(
+        cls,
+        windows: Floats,
+        looks: Sequence[Disturbances],
+        quality: Sequence[Quality],
+        misfit_deg: Floats | float = 0.0,
+    ) -> "Checks":
         ends = [found.series.shape[3] for found in looks]
         second = np.zeros((len(windows), len(looks)), bool)
         for window, (_, tve, *_), seen in zip(windows, quality, second, strict=True):
@@ -68,7 +75,8 @@ class Checks(NamedTuple):
                 seen[look] = second_event(frames[:end], float(PMU_RATE_HZ), 1, start, frames[0, VOLTAGE], limits)
         by_look = (np.column_stack([getattr(found, name) for found in looks]) for name in cls._fields[:3])
         by_case = np.array(quality, np.float32).reshape(len(windows), -1).T[:, :, None]
-        return cls(*np.array(np.broadcast_arrays(*by_look, second, windows.shape[3], *by_case), np.float32))
+        parts = *by_look, second, windows.shape[3], *by_case, np.reshape(misfit_deg, (-1, 1))
+        return cls(*np.array(np.broadcast_arrays(*parts), np.float32))
 
     def packed(self) -> list[Floats]:
         """A flat row for each case, which a table can hold."""

@@ -110,7 +110,8 @@ def _seldom_unstable(card: Card) -> str:
 def _worse_pmus(card: Card) -> str:
     return (
         f"The bound holds for {card.conditions}, and for no slower, noisier or fewer ones. Where it can tell that they "
-        'are worse, it does not say "stable". `dsa adapt` makes a model for them.'
+        'are worse, it does not say "stable". `dsa adapt` makes a model for them. '
+        "It may not notice swapped channels or a shifted phase, and is less sure when neighbouring PMUs fall silent."
     )
 
 

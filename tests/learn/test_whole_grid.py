@@ -130,6 +130,27 @@ def test_an_event_that_follows_an_unseen_drift_is_not_stable(model, cases):
         assert [(r["time_s"] > 3.9, r["reason"]) for r in reports] == [(True, told)]
 
 
+def test_stable_is_withdrawn_when_the_angles_creep_apart_after_the_last_look(model, cases):
+    logits = model.assess_windows(cases.window).logit
+    window = cases.window[np.where(cases.rows.kind == "normal_clearing", logits, 0).argmin()]
+    frames = USUAL.frames(np.concatenate([window, window[:, :60:-1], window[:, 61:]], axis=1), 30)
+    for drift_deg, told in ((0, ["stable"]), (60, ["stable", "uncertain"])):
+        frames[:, 1, :3] += np.interp(np.arange(len(frames)), [95, 175], [0, drift_deg])[:, None]
+        assessor = Assessor(model, 30)
+        reports = [r for k, frame in enumerate(frames) for r in assessor.push(k, frame) if r["type"] == "verdict"]
+        assert [r["verdict"] for r in reports] == told
+    assert reports[-1]["reason"] == "the angles are farther apart than the model saw them"
+
+
+def test_a_pmu_that_is_shifted_in_phase_withholds_stable(model, cases):
+    windows = cases.window[model.assess_windows(cases.window).verdict == "stable"][:60]
+    windows[np.arange(60), 1, :, np.arange(60) % 10] += 30
+    checks = model.observe(windows).checks
+    assert (checks.misfit_deg[:, 0] > model.card.calibration.misfit_deg).mean() > 0.5
+    told = model.follow(*model.observe(cases.window[:60])[:2], checks._replace(misfit_deg=checks.misfit_deg + 90))
+    assert "stable" not in told.verdict and any("mislabelled" in reason for reason in told.reason[:, -1])
+
+
 def test_events_that_no_stream_would_see_are_counted(model, cases):
     faint = cases.window[:, :, :1] + np.float32(1e-3) * (cases.window - cases.window[:, :, :1])
     unstable = (cases.rows.status != "stable").sum()

@@ -35,7 +35,7 @@ def observe(inputs: Inputs, windows: Floats, quality: Sequence[Quality]) -> Obse
     """Of [case, channel, sample, PMU]. Only a network that does not know its PMUs needs their dips."""
     if isinstance(inputs, WholeGridInputs):
         looks = look_at(windows, inputs.looks)
-        return Observation(inputs.of(looks), None, Checks.of(windows, looks, quality))
+        return Observation(inputs.of(looks), None, Checks.of(windows, looks, quality, inputs.misfit_deg(looks[0])))
     looks = look_at(windows, [SAMPLES])
     return Observation(inputs(windows), looks[0].dips, Checks.of(windows, looks, quality))
 

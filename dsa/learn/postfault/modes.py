@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from scipy.linalg import svd
 
-from dsa.arrays import Floats, wrapped_deg
+from dsa.arrays import Flags, Floats, wrapped_deg
 from dsa.learn.postfault.features import PMU_FEATURES, RANKS, describe
 from dsa.pmu.disturbance import Disturbances, find_disturbances
 from dsa.pmu.survey import BEFORE_DEG, BEFORE_PU, NOW_DEG, RIPPLE_PU, START_PU, SURVEYED
@@ -66,11 +66,7 @@ class Modes:
 
     def describe(self, found: Disturbances, look: int) -> tuple[Floats, Floats]:
         """The ranked PMUs' own features, and the grid's. A silent PMU is filled in from the others."""
-        figures = _compressed(found.survey, self.usual_deg) - self.centre[look]
-        silent = np.isnan(figures)
-        figures[silent] = 0
-        for _ in range(FILLING_PASSES * bool(silent.any())):
-            np.copyto(figures, _along(_along(figures, self.axes), self.axes.swapaxes(1, 2)), where=silent)
+        figures, silent = self._filled(found, look)
         modes = _along(figures, self.axes)
         # What the grid's modes leave of a PMU's starting phasor tells how its own plant is loaded.
         rest = figures[:, :START_PU] - _along(modes[:, :START_PU, : MODES // 3], self._leading)
@@ -82,6 +78,21 @@ class Modes:
         whole = [found.common_hz * 10, silence.mean(axis=1) * 10, hidden, silence @ self.axes[START_PU]]
         grid = np.column_stack([(modes * self.weights[look]).reshape(len(modes), -1), *whole])
         return np.arcsinh(own).reshape(len(own), -1), np.arcsinh(grid)
+
+    def misfit_deg(self, found: Disturbances) -> Floats:
+        """At the first look, the farthest that a PMU's starting angle lies from where the others put it."""
+        angles, silent = (part[:, BEFORE_DEG] for part in self._filled(found, 0))
+        axes = self.axes[BEFORE_DEG, :, : min(MODES, len(self.usual_deg)) // 3]  # more would absorb the misfit
+        return SIZES[BEFORE_DEG] * abs((angles - angles @ axes @ axes.T) * ~silent).max(axis=1)
+
+    def _filled(self, found: Disturbances, look: int) -> tuple[Floats, Flags]:
+        """The figures, and which of them were silent."""
+        figures = _compressed(found.survey, self.usual_deg) - self.centre[look]
+        silent = np.isnan(figures)
+        figures[silent] = 0
+        for _ in range(FILLING_PASSES * bool(silent.any())):
+            np.copyto(figures, _along(_along(figures, self.axes), self.axes.swapaxes(1, 2)), where=silent)
+        return figures, silent
 
     @property
     def _leading(self) -> Floats:
@@ -100,6 +111,11 @@ class WholeGridInputs:
 
     def of(self, looks: Sequence[Disturbances]) -> Floats:
         return np.stack([self._row(found, look) for look, found in enumerate(looks)], axis=1)
+
+    def misfit_deg(self, first: Disturbances) -> Floats:
+        """0 where the PMUs are not its own."""
+        own = first.survey.shape[2] == len(self.modes.usual_deg)
+        return self.modes.misfit_deg(first) if own else np.zeros(len(first.pmus), np.float32)
 
     def _row(self, found: Disturbances, look: int) -> Floats:
         rows = np.zeros((len(found.pmus), sum(PARTS)), np.float32)

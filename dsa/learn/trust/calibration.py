@@ -87,6 +87,7 @@ class Calibration(Settings):
     unstable: int
     stable_below: float | None  # the logit; None if there were too few unstable cases
     kinds: dict[str, KindBound] = Field(default_factory=dict)  # where the mix has several
+    misfit_deg: float | None = None  # past this, the angles before an event are not of this grid
     labeller: LabellerBound | None = None  # where the model is meant for another simulator than its cases came from
 
     @classmethod

@@ -13,6 +13,14 @@ from dsa.sim.results import PMU_RATE_HZ
 
 # Room for the error of our own estimates, and for defects too slight to move a verdict.
 SPARE_TVE, SPARE_TVE_FACTOR, SPARE_LOST = 0.2, 1.3, 10.0  # percent, a factor, percent
+MISFIT_SHARE = 0.003  # of the calibration cases' own kind, which outages have twisted as far as a wrong channel would
+
+
+def misfit_limit_deg(checks: Checks | None) -> float | None:
+    """From calibration cases. None for a model that does not know how its grid's angles lie."""
+    if checks is None or not checks.misfit_deg.any():
+        return None
+    return float(np.quantile(checks.misfit_deg[:, 0], 1 - MISFIT_SHARE, method="higher"))
 
 
 def doubts(covered: Coverage, allowed: Defects, checks: Checks) -> Texts:

@@ -26,6 +26,7 @@ class Doubt(StrEnum):
 
     NO_DATA = "too little data"
     DRIFT = "unlike the calibration cases"
+    MISFIT = "a PMU's angle does not fit the others': it may be mislabelled, or shifted in phase"
     BLIND = "a silent PMU may be near the fault"
     FAULT_ON = "the voltage has not recovered: a fault may still be on"
     NO_FAULT = "no cleared fault is seen, and the model covers only those"
