@@ -14,6 +14,10 @@ from dsa.learn.trust.calibration import Risk
 from dsa.workflows.compute import Compute
 
 
+def stage_of(name: str) -> str:
+    return f"Simulating the {name} cases"
+
+
 @dataclass(frozen=True, eq=False)
 class Streams:
     folder: Folder
@@ -34,7 +38,7 @@ class Streams:
         return ExampleStore(self.folder / name, recipe, self.reader)
 
     def drawn(self, name: str, count: int) -> Examples:
-        return self.compute.gather(self.folder, f"Simulating the {name} cases", self.store(name), np.arange(count))
+        return self.compute.gather(self.folder, stage_of(name), self.store(name), np.arange(count))
 
     def test(self, count: int) -> Examples:
         test = self.drawn("test", count)

@@ -14,7 +14,6 @@ from hypothesis import strategies as st
 
 import dsa
 from dsa.data.labeller.asking import LabellerFails
-from dsa.data.labeller.calls import runs_paid
 from dsa.data.labeller.carrying import AnswersAwaited
 from dsa.data.simulate import Recipe, Simulator
 from dsa.data.storage import Folder
@@ -97,7 +96,7 @@ def test_one_trip_by_hand_gives_a_model_with_the_labellers_bound(grid, bank, tmp
     runs, model = result.labeller, result.model
     assert str(awaited.value).startswith(f"{runs.labels + runs.checks} run")
     assert (result.labels, result.cases) == (30, runs.checks)
-    assert runs_paid(Folder(tmp_path / "labeller")) == 30 + runs.checks
+    assert runs.paid == 30 + runs.checks
     assert runs.own_accuracy > 90 > result.accuracy and result.unstable_cleared < 20
     assert model.card.bound.startswith("On the labeller's simulator") and "want of its recordings" in model.card.bound
     assert [source["name"] for source in result.sources if source["chosen"]] == ["ieee39 on gridsa's engine"]

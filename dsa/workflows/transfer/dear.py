@@ -45,6 +45,7 @@ class DearRuns(BaseModel):
 
     labels: int
     checks: int
+    paid: int  # runs, with any that had to be made again
     failed: int  # of both, as the labeller says
     recorded: int  # of the checks
     unknown_units: int

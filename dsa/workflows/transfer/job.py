@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import Field
 
 from dsa.data.dataset import Dataset
+from dsa.data.labeller.calls import runs_paid
 from dsa.data.labeller.settings import Labeller
 from dsa.data.provenance import study_inputs
 from dsa.data.simulate import Recipe
@@ -29,7 +30,7 @@ from dsa.sim.results import Status
 from dsa.workflows.bank import POOLED, Bank, method_for
 from dsa.workflows.compute import Compute, Costs, read_costs
 from dsa.workflows.result import MODEL, CurvePoint, ModelResult
-from dsa.workflows.transfer.dear import DearRuns, DearTarget
+from dsa.workflows.transfer.dear import CALLS, DearRuns, DearTarget
 from dsa.workflows.transfer.example_swings import EXAMPLES, Swing, example_swings
 from dsa.workflows.transfer.target import TransferSettings
 from dsa.workflows.transfer.ways import RANKING, SCRATCH, Learnt, Transfer
@@ -129,6 +130,7 @@ def _for_labeller(dear: DearTarget) -> TransferResult:
     runs = DearRuns(
         labels=len(labels),
         checks=len(checks),
+        paid=runs_paid(job.folder / CALLS),
         failed=sum(int((part.cases.status == Status.FAILED).sum()) for part in (labels, checks)),
         recorded=recorded,
         unknown_units=len(dear.guesses.units),

@@ -1,7 +1,7 @@
 """Labelling until a whole-grid model is good, within a budget of CPU time."""
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from dsa.learn.trust.calibration import Risk
 from dsa.sim.results import Status
 from dsa.workflows.active import ActiveLearning
 from dsa.workflows.compute import read_costs, spent_s
-from dsa.workflows.streams import Streams
+from dsa.workflows.streams import Streams, stage_of
 from dsa.workflows.whole_grid.learner import MANY_LABELS, WholeGridLearner
 from dsa.workflows.whole_grid.rounds import Doubling, stopped_improving
 
@@ -37,13 +37,12 @@ class Growth:
         return self.streams.compute.gather(self.streams.folder, "Labelling at random", store, np.arange(MANY_LABELS))
 
     def calibration(self, risk: Risk) -> Examples:
-        self._validation()
         return self.streams.calibration(risk, None if self.budget else self._afford("calibration", 1))
 
     def learn(self, learner: WholeGridLearner) -> tuple[ActiveLearning, Examples]:
         """Store the model, not yet calibrated. Gives its rounds, and all that it learnt from."""
         folder, compute, labels = self.streams.folder, self.streams.compute, self.streams.store("labels", "learning")
-        validation = self._validation()
+        validation = self._validation
         budget = self.budget or self._afford("labels", 1 - TESTING_SHARE, learner.training_s(validation))
         budget = self.budget or min(max(budget, MANY_LABELS), MOST_LABELS)
         query, enough = Doubling(labels.recipe, self.at_random), partial(stopped_improving, validation)
@@ -59,6 +58,7 @@ class Growth:
         learner.train_into(folder, labelled, compute)
         return learning, labelled
 
+    @cached_property
     def _validation(self) -> Examples:
         validation = self.streams.drawn(VALIDATION, VALIDATION_CASES)
         validation.require_both_classes("the validation cases")
@@ -77,7 +77,7 @@ class Growth:
         return [outside]
 
     def _afford(self, use: str, share: float, training_s: float = 0.0) -> int:
-        costs = read_costs(self.streams.folder)
-        case_s = DEARER * costs[f"Simulating the {VALIDATION} cases"]["cpu_s"] / VALIDATION_CASES + training_s
+        cases, costs = len(self._validation), read_costs(self.streams.folder)
+        case_s = DEARER * costs[stage_of(VALIDATION)]["cpu_s"] / cases + training_s
         left_s = self.cpu_s - spent_s(self.streams.folder)
         return self.streams.folder.once(f"affordable-{use}.json", lambda: max(int(share * left_s / case_s), 0))
