@@ -25,6 +25,7 @@ from dsa.learn.postfault.methods import PaperMethod
 from dsa.learn.postfault.paper_networks import reconstruction_error
 from dsa.learn.postfault.similarity import dissimilarity
 from dsa.papers import Figures
+from dsa.papers.aligned import aligned
 from dsa.papers.rivals import boosted_trees, rivals
 from dsa.settings import Settings
 from dsa.workflows.bank import PAPER_CASES, Bank, Source, build_bank, method_profiles
@@ -117,6 +118,8 @@ class Reproduction:
             self._once(f"scratch {name}", partial(self._scratch, initial, learning, test))
             for source in bank.sources if name == "labels" else ():
                 self._once(f"from {source.name}", partial(self._transferred, initial, source, learning, test))
+        cases = bank.cases(bank.source(PAPERS_SOURCE))[0], self._sets["labels"], self._sets["test"]
+        self._once("aligned", lambda: {"scores": aligned(self.method, *cases, self.seed)})
         for source in bank.sources:
             self._once(f"rmse {source.name}", partial(_reconstruction, source.model().network, *bank.cases(source)))
         self._once("tsne source", partial(_embedded, *bank.cases(bank.source(PAPERS_SOURCE)), self.seed))
@@ -166,6 +169,7 @@ class Reproduction:
             "sources": sources,
             "target_rmse": steps["autoencoder labels"],
             "from_scratch": {"labels": steps["scratch labels"], "large": direct},
+            "aligned": steps["aligned"]["scores"],
             # Negative if nearer sources transfer better, as the paper holds.
             "distance_correlation": spearmanr(distances, accuracies).statistic if len(set(accuracies)) > 1 else None,
             "methods": {"Proposed": proposed} | {n[6:]: step for n, step in steps.items() if n.startswith("rival ")},

@@ -15,7 +15,9 @@ from dsa.errors import InputError
 from dsa.grids.events import BusFault, Contingency
 from dsa.grids.study import Study
 from dsa.learn.model import load_model
+from dsa.learn.postfault.paper_networks import PaperDesign
 from dsa.learn.trust.calibration import Risk
+from dsa.papers.aligned import most_disturbed
 from dsa.papers.transfer import QUICK_METHOD, QUICK_SIZES, Reproduction
 from dsa.papers.transfer_report import PUBLISHED, reproduction_report
 from dsa.report.models import transfer_report
@@ -156,6 +158,13 @@ def test_the_cost_study_follows_the_rounds_of_a_transfer_and_reprices_without_me
     assert dearer.costs["batch"]["routes"][ACTIVE]["money"] == 2 * first.costs["batch"]["routes"][ACTIVE]["money"]
 
 
+def test_aligned_inputs_do_not_depend_on_the_order_of_pmus_or_their_reference(shard):
+    design, order = PaperDesign(pmus=10), np.random.default_rng(0).permutation(10)
+    plain, mixed = (most_disturbed(4, design.inputs(window[:8])) for window in (shard.window, shard.window[..., order]))
+    np.testing.assert_allclose(mixed, plain, atol=1e-5)
+    assert plain.shape == (8, 3, 60, 4) and (np.diff(abs(plain[:, 1]).mean(axis=1)) <= 0).all()
+
+
 def test_without_xgboost_the_reproduction_says_what_to_install(monkeypatch, tmp_path, capsys):
     monkeypatch.setitem(sys.modules, "xgboost", None)
     assert main(["reproduce", "transfer", "--quick", "--out", str(tmp_path)]) == 2
@@ -167,6 +176,8 @@ def test_the_reproduction_resumes_and_its_bank_serves_the_papers_method(recipe, 
     result = work.run(Compute())
     assert result["methods"].keys() == PUBLISHED["methods"].keys()
     assert result["methods"]["XGBoost"]["unstable_recall"] > 50
+    assert result["aligned"].keys() == {"no labels", "transferred", "from scratch"}
+    assert "one autoencoder for both" in reproduction_report(result)
     assert reproduction_report(result).count("<img") == 6
     (tmp_path / "paper/steps/from ieee39.json").unlink()
     again = work.run(Compute())["methods"]
