@@ -25,6 +25,7 @@ from dsa.workflows.active import ActiveLearning, Fit
 from dsa.workflows.compute import read_costs
 from dsa.workflows.streams import Streams
 from dsa.workflows.transfer.matching import GUESSES, Matching
+from dsa.workflows.transfer.target import Learner
 from dsa.workflows.transfer.ways import Transfer
 from dsa.workflows.whole_grid.learner import MANY_LABELS, WholeGridLearner, scale_free
 from dsa.workflows.whole_grid.rounds import Exploring
@@ -50,7 +51,7 @@ def learning_curves(job: Transfer, recipe: Recipe, accuracy: float, unknown_shar
     test, cases = streams.test(settings.test_cases), streams.drawn("learning", settings.pool_size)
     cases.require_both_classes("the learning cases")
     own = _own_cases(streams, cases, settings.labels, unknown_share) if blank else {}
-    routes = _Routes(job, blank, cases, test, accuracy)
+    routes = _Routes(job.learner(), blank, cases, test, accuracy)
     job.compute.train(folder, "Measuring learning curves", lambda: folder.write_json(CURVES, routes.curves(own)))
     return folder.read_json(CURVES)
 
@@ -80,24 +81,25 @@ def _own_cases(
 
 @dataclass(frozen=True, eq=False)
 class _Routes:
-    job: Transfer
+    learner: Learner
     blank: Model | None  # a whole-grid model, unless the method is the paper's
     cases: Examples  # all labelled already, and their ids are their positions
     test: Examples
     accuracy: float
 
     def curves(self, own: dict[str, tuple[Examples, Step]]) -> dict[str, list[Step]]:
-        job, first = self.job, self.job.settings.first_batch
-        drawn = self.cases[np.random.default_rng(job.seed).permutation(len(self.cases))]
+        settings, seed = self.learner.settings, self.learner.seed
+        first = settings.first_batch
+        drawn = self.cases[np.random.default_rng(seed).permutation(len(self.cases))]
         scratch, tuned = self._fits(drawn)
         curves = {SCRATCH: self._steps(_at_random(scratch, drawn, first))}
         curves[TRANSFER] = self._steps(_at_random(tuned, drawn, first))
         if self.blank:
             candidates = drawn[:CANDIDATES]
-            query = Exploring(candidates, job.settings.batch, job.settings.strategy, job.seed)
+            query = Exploring(candidates, settings.batch, settings.strategy, seed)
             with TemporaryDirectory() as rounds:  # a round that was kept from an earlier run would cost nothing
                 ids, label = candidates.case_ids[:first], lambda _, ids: self.cases[ids]
-                active = ActiveLearning(Folder(rounds), ids, label, tuned, query, job.settings.labels)
+                active = ActiveLearning(Folder(rounds), ids, label, tuned, query, settings.labels)
                 curves[ACTIVE] = self._steps(_timed(active.steps(LocalPool())))
             for step in curves[ACTIVE][1:]:  # the first labels are drawn at random, and need no windows
                 step["windows"] = len(candidates)
@@ -108,7 +110,7 @@ class _Routes:
 
     def _fits(self, drawn: Examples) -> tuple[Fit, Fit]:
         """From scratch, and from the bank's best source."""
-        learner, blank = self.job.learner(), self.blank
+        learner, blank = self.learner, self.blank
         plain: Callable[[Examples], Examples] = partial(scale_free, blank) if blank else lambda cases: cases
         initial = learner.initial_network(plain(drawn))
 

@@ -51,7 +51,7 @@ def test_an_answer_serves_other_batches_and_other_dynamics(tmp_path):
     rows = rows_of(labelled(tmp_path, recipe=replace(RECIPE, study=unknown, guesses=lightest)), [0, 4])
     assert len(ledger(tmp_path)) == 2
     assert rows.events.equals(first.events)
-    assert not rows.own_status.equals(first.own_status)
+    assert (rows.max_angle_deg > first.max_angle_deg).any()
     rows_of(other, [0, 1])
     assert [len(call["names"]) for call in ledger(tmp_path)] == [1, 1, 1]
     assert runs_paid(other.folder) == 3
