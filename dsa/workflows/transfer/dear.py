@@ -55,6 +55,10 @@ class DearRuns(BaseModel):
     own_uncertain: float | None
 
 
+def recordings(runs: Examples) -> int:
+    return int(runs.cases.recorded.sum()) if runs else 0
+
+
 def checks_needed(risk: Risk, unstable_share: float) -> int:
     return math.ceil((risk.unstable_needed + SPARE_CHECKS * math.sqrt(risk.unstable_needed)) / unstable_share)
 
@@ -85,7 +89,7 @@ class DearTarget:
 
     @cached_property
     def check_ids(self) -> Ints:
-        """Each is at an operating point of its own, and kinds of event take turns."""
+        """A random case of each of so many operating points."""
         count, per_point = self.job.settings.checks, self.target.study.cases_per_point
         if count is None:
             count = checks_needed(self.job.risk, self.candidates.unstable.mean())
@@ -115,6 +119,8 @@ class DearTarget:
     def ranked(self, model: Model, learnt: Learnt, checks: Examples) -> list[dict[str, Any]]:
         """The guessed grid among the bank's sources, nearest to the checks first. Losses are at 0.5 s."""
         method, checks, look = self.job.method, checks.trainable(), model.looks.index(SAMPLES)
+        if not checks:
+            return []
         theirs = method_profiles(method, plain := scale_free(model, checks))
 
         def row(name: str, profiles: Profiles, logits: Floats) -> Ranked:

@@ -19,6 +19,7 @@ from dsa.grids.study import stream_seed
 from dsa.learn.card import Card
 from dsa.learn.core.baselines import boosting
 from dsa.learn.core.coverage import Coverage
+from dsa.learn.core.examples import Examples
 from dsa.learn.core.scores import Score, score_on
 from dsa.learn.metrics import evaluate
 from dsa.learn.model import is_model, load_model
@@ -30,7 +31,7 @@ from dsa.sim.results import Status
 from dsa.workflows.bank import POOLED, Bank, method_for
 from dsa.workflows.compute import Compute, Costs, read_costs
 from dsa.workflows.result import MODEL, CurvePoint, ModelResult
-from dsa.workflows.transfer.dear import CALLS, DearRuns, DearTarget
+from dsa.workflows.transfer.dear import CALLS, DearRuns, DearTarget, recordings
 from dsa.workflows.transfer.example_swings import EXAMPLES, Swing, example_swings
 from dsa.workflows.transfer.target import TransferSettings
 from dsa.workflows.transfer.ways import RANKING, SCRATCH, Learnt, Transfer
@@ -110,10 +111,12 @@ def transfer(
     return TransferResult.load(folder)
 
 
-def _calibrated(job: Transfer, learnt: Learnt) -> Learnt:
+def _calibrated(job: Transfer, learnt: Learnt, checks: Examples | None = None) -> Learnt:
+    """Stored once, so that a model for a labeller never says "stable" on our engine's word alone."""
     with job.compute.stage(job.folder, "Calibrating"):
         model = load_model(job.folder / MODEL)
-        model.calibrated(learnt.calibration.encoded(model.network.encode), job.risk).save(job.folder / MODEL)
+        model = model.calibrated(learnt.calibration.encoded(model.network.encode), job.risk)
+        (model if checks is None else model.checked(checks, recordings(checks) == len(checks))).save(job.folder / MODEL)
     return learnt
 
 
@@ -122,9 +125,8 @@ def _for_labeller(dear: DearTarget) -> TransferResult:
     job = replace(dear.job, settings=dear.job.settings.model_copy(update={"budget": None, "strategy": "uncertainty"}))
     learnt = job.of_recipe(guessed)
     checks = dear.checks(guessed.guesses, load_model(job.folder / MODEL).reader)
-    _calibrated(job, learnt)  # only now, so that no stored model says "stable" on our engine's word alone
-    recorded = int(checks.cases.recorded.sum()) if checks else 0
-    (model := load_model(job.folder / MODEL).checked(checks, recorded == len(checks))).save(job.folder / MODEL)
+    _calibrated(job, learnt, checks)
+    model = load_model(job.folder / MODEL)
     own = evaluate(model, learnt.test)
     result = _tested(job, learnt._replace(test=checks or learnt.test))
     runs = DearRuns(
@@ -132,17 +134,18 @@ def _for_labeller(dear: DearTarget) -> TransferResult:
         checks=len(checks),
         paid=runs_paid(job.folder / CALLS),
         failed=sum(int((part.cases.status == Status.FAILED).sum()) for part in (labels, checks)),
-        recorded=recorded,
+        recorded=recordings(checks),
         unknown_units=len(dear.guesses.units),
         match=match,
         own_labels=result.labels,
         own_accuracy=own.accuracy,
         own_uncertain=own.uncertain,
     )
-    sources = dear.ranked(model, learnt, checks) if checks else result.sources
+    sources = dear.ranked(model, learnt, checks) or result.sources
+    source = next(ranked["name"] for ranked in sources if ranked["chosen"])
     statuses = labels.cases.status.value_counts().to_dict()
     facts = {"labels": len(labels), "label_statuses": statuses, "sources": sources}
-    return result.model_copy(update=facts | {"labeller": runs, "source": dear.name if checks else result.source})
+    return result.model_copy(update=facts | {"labeller": runs, "source": source})
 
 
 def _tested(job: Transfer, learnt: Learnt, target: Recipe | None = None) -> TransferResult:
