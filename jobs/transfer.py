@@ -34,6 +34,8 @@ class Labelling:
     """A command that runs your own simulator. It is called with a folder as its last argument, and with no shell."""
     by_hand: bool = False
     """Write those folders and stop, for a simulator on another machine. The same command goes on once they are back."""
+    labeller_folder: str | None = None
+    """Where its runs are kept; by default, labeller in the output folder. Name an earlier job's to reuse them."""
     labeller_calls: Count = 1
     """The most calls at once, such as the number of your licences."""
     labeller_timeout: float = Labeller().timeout_s
@@ -43,12 +45,13 @@ class Labelling:
         if self == Labelling():
             return None
         try:
-            command = shlex.split((self.labeller or "").replace(os.sep, "/"))  # a backslash would be an escape
+            words = tuple(shlex.split((self.labeller or "").replace(os.sep, "/")))  # a backslash would escape
         except ValueError as error:
             raise InputError(f"--labeller cannot be split into words: {error}") from None
-        if bool(command) == self.by_hand:
+        if bool(words) == self.by_hand:
             raise InputError("give either --labeller with a command, or --by-hand")
-        return Labeller(command=tuple(command), calls=self.labeller_calls, timeout_s=self.labeller_timeout)
+        folder = self.labeller_folder and str(lasting_folder(self.labeller_folder))
+        return Labeller(command=words, folder=folder, calls=self.labeller_calls, timeout_s=self.labeller_timeout)
 
 
 def transfer(

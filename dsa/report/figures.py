@@ -62,7 +62,7 @@ def unseen(figures: Evaluation) -> str | None:
 
 
 def dear_runs(runs: DearRuns) -> str:
-    lines = [f"The labeller gave {runs.labels:,} labels and {runs.checks:,} checks, in {runs.paid:,} runs."]
+    lines = [f"The labeller gave {runs.labels:,} labels and {runs.checks:,} checks, of {runs.paid:,} runs kept."]
     if runs.failed:
         lines.append(f"It could not run {runs.failed:,} of them, and such a check counts as unstable.")
     lines.append(f"The model learnt from {runs.own_labels:,} runs of gridsa's engine")

@@ -55,6 +55,8 @@ def test_an_answer_serves_other_batches_and_other_dynamics(tmp_path):
     rows_of(other, [0, 1])
     assert [len(call["names"]) for call in ledger(tmp_path)] == [1, 1, 1]
     assert runs_paid(other.folder) == 3
+    rows_of(replace(other, settings=other.settings.model_copy(update={"angle_limit_deg": 180})), [0])
+    assert runs_paid(other.folder) == 4
 
 
 def test_a_tenth_of_the_calls_go_wrong(tmp_path):

@@ -113,6 +113,14 @@ def test_a_case_with_no_answer_stops_the_job_before_any_model(grid, bank, tmp_pa
     assert not (tmp_path / "job" / "model").exists()
 
 
+def test_a_job_with_other_options_reuses_the_runs_of_another(dsa, tmp_path):
+    line = "transfer ieee39 --mix standard --by-hand --budget 4 --strategy random --candidates 64"
+    assert "7 run(s)" in dsa(f"{line} --checks 3 --out first", refused=True)
+    for file in tmp_path.glob("first/labeller/carry-1/*/contingencies.csv"):
+        pd.read_csv(file)[["name"]].assign(status="stable").to_csv(file.with_name("labels.csv"), index=False)
+    assert "dsa: 2 run(s)" in dsa(f"{line} --checks 5 --out second --labeller-folder first/labeller", refused=True)
+
+
 def test_options_that_make_no_sense_are_refused(dsa):
     assert "either --labeller" in dsa("transfer ieee9 --labeller tool --by-hand", refused=True)
     assert "either --labeller" in dsa("transfer ieee9 --labeller-calls 2", refused=True)

@@ -52,18 +52,19 @@ def questions_of(
         rows_at.setdefault(draw.cases[row].point, []).append(row)
     for point, own in rows_at.items():
         grid = study.grids[draw.grid[own[0]]]
-        key = _point_key(grid, point)
+        key = _point_key(grid, point, settings)
         names = {row: _name(key, draw.cases[row].contingency.events) for row in own}
         events = {name: draw.cases[row].contingency.events for row, name in names.items()}
         yield Question(key, grid, point, events, study.measured_numbers.tolist(), settings), names
 
 
-def _point_key(grid: Grid, point: OperatingPoint) -> str:
-    """Of the network and of what its power flow was given. Nothing that comes with dynamic models is in it."""
+def _point_key(grid: Grid, point: OperatingPoint, settings: SimulationSettings) -> str:
+    """Of the network, what its power flow was given, and what a label means. No dynamic model is in it."""
     branches, units = grid.branches, grid.generators
     network = [grid.buses.number, grid.buses.shunt, branches.ends, branches.impedance, branches.charging, branches.tap]
     given = [units.bus, units.v_set, point.load, point.generation.real, point.generator_online, point.branch_online]
-    return hashlib.sha256(b"".join(map(_rounded, [*network, *given]))).hexdigest()[:16]
+    meaning = np.array([settings.angle_limit_deg, settings.duration_s or 0])
+    return hashlib.sha256(b"".join(map(_rounded, [*network, *given, meaning]))).hexdigest()[:16]
 
 
 def _name(key: str, events: Iterable[Event]) -> str:

@@ -18,6 +18,7 @@ from dsa.data.labeller.recipe import LabelledRecipe, require_answers
 from dsa.data.labeller.settings import Labeller
 from dsa.data.shard import Shard
 from dsa.data.simulate import Recipe
+from dsa.data.storage import Folder
 from dsa.grids.mix import FieldMix
 from dsa.grids.study import stream_seed
 from dsa.grids.synthetic.guesses import Guesses
@@ -45,7 +46,7 @@ class DearRuns(BaseModel):
 
     labels: int
     checks: int
-    paid: int  # runs, with any that had to be made again
+    paid: int  # runs in its folder, with any that had to be made again
     failed: int  # of both, as the labeller says
     recorded: int  # of the checks
     unknown_units: int
@@ -73,6 +74,10 @@ class DearTarget:
     def name(self) -> str:
         """As a source."""
         return f"{self.target.study.grids[0].name} on gridsa's engine"
+
+    @property
+    def calls(self) -> Folder:
+        return Folder(self.labeller.folder or self.job.folder / CALLS)
 
     @cached_property
     def guesses(self) -> Guesses:
@@ -146,7 +151,7 @@ class DearTarget:
         return replace(self.target, study=replace(study, mix=mix))
 
     def _labelled(self, stream: str, guesses: Guesses | None) -> LabelledRecipe:
-        recipe = LabelledRecipe.of(recording(self._stream(stream), LOOKS), self.labeller, self.job.folder / CALLS)
+        recipe = LabelledRecipe.of(recording(self._stream(stream), LOOKS), self.labeller, self.calls)
         return replace(recipe, guesses=guesses)
 
     def _asked(self, name: str, recipe: LabelledRecipe, ids: Ints, reader: Reader) -> Examples:

@@ -31,7 +31,7 @@ from dsa.sim.results import Status
 from dsa.workflows.bank import POOLED, Bank, method_for
 from dsa.workflows.compute import Compute, Costs, read_costs
 from dsa.workflows.result import MODEL, CurvePoint, ModelResult
-from dsa.workflows.transfer.dear import CALLS, DearRuns, DearTarget, recordings
+from dsa.workflows.transfer.dear import DearRuns, DearTarget, recordings
 from dsa.workflows.transfer.example_swings import EXAMPLES, Swing, example_swings
 from dsa.workflows.transfer.target import TransferSettings
 from dsa.workflows.transfer.ways import RANKING, SCRATCH, Learnt, Transfer
@@ -132,7 +132,7 @@ def _for_labeller(dear: DearTarget) -> TransferResult:
     runs = DearRuns(
         labels=len(labels),
         checks=len(checks),
-        paid=runs_paid(job.folder / CALLS),
+        paid=runs_paid(dear.calls),
         failed=sum(int((part.cases.status == Status.FAILED).sum()) for part in (labels, checks)),
         recorded=recordings(checks),
         unknown_units=len(dear.guesses.units),
