@@ -9,7 +9,7 @@ endif
 .PHONY: run install test test-installs lint lock
 
 run: install  ## The main job: a tested model of the 2000-bus grid, and its report
-	$(BIN)/dsa transfer activsg2000 --mix standard --cpu-minutes 11 --out results/activsg2000
+	$(BIN)/dsa transfer activsg2000 --cpu-minutes 11 --out results/activsg2000
 
 install: .venv/installed
 
